@@ -13,8 +13,8 @@ import billing
 from benchmarks.agreement_reasons import AGREE, KNOWN, UNEXPLAINED, reason
 from benchmarks.agreement_requests import GENAI_PRICES, LITELLM, random_request
 from benchmarks.harness import duration, print_table, process, scaled, side_by_side
-from billing.instants import iso
 from billing.pricing.book import PriceBook
+from billing.reading.times import iso
 from billing.tables.loading import open_documents
 from billing.upkeep.importers.importing import import_prices
 

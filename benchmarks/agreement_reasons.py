@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 from typing import NamedTuple
 
 from benchmarks.agreement_requests import genai_model
-from billing.instants import DAY, as_datetime, to_instant
+from billing.reading.times import DAY, as_datetime, to_instant
 
 AGREE = "Agree"
 UNEXPLAINED = "UNEXPLAINED"

@@ -8,9 +8,9 @@ from random import Random
 from typing import NamedTuple
 
 from billing.errors import UnpricedError
-from billing.instants import DAY, as_datetime, to_instant
 from billing.meters import METERS
 from billing.pricing.tariff import Tariff
+from billing.reading.times import DAY, as_datetime, to_instant
 
 START, TODAY, END = map(to_instant, ("2025-01-01", "2027-01-02", "2027-06-01"))
 
@@ -182,7 +182,7 @@ def litellm_keys():
     """litellm's key for each provider and model, under our names."""
     import litellm
 
-    from billing.wire.provider_names import litellm_provider
+    from billing.tables.names import litellm_provider
 
     keys = {}
     for key, entry in sorted(litellm.model_cost.items(), key=lambda item: ("/" not in item[0], item[0])):

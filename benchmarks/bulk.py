@@ -14,7 +14,7 @@ import pyarrow as pa
 
 import billing
 from benchmarks.harness import duration, print_table, process, processes, scaled, side_by_side
-from billing.bulk.database import open_database
+from billing.reading.database import open_database
 
 START = int(datetime(2026, 11, 6, tzinfo=UTC).timestamp())
 DAY = 86_400

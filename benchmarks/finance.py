@@ -9,7 +9,7 @@ import duckdb
 
 import billing
 from benchmarks.harness import duration, print_table, processes, scaled, side_by_side
-from billing.reports.demo import write_demo
+from billing.analyses.demo import write_demo
 
 QUARTER = "2026-Q4"
 CUSTOMERS = 5_000

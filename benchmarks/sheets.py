@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import duration, print_table, scaled, side_by_side
-from billing.bulk import cells
-from billing.bulk.database import connect, file_literal
-from billing.bulk.sheets import open_sheet
+from billing.reading import sql_cells as cells
+from billing.reading.database import connect, file_literal
+from billing.reading.sheets import open_sheet
 
 ROWS = scaled(1_000_000)
 COUNTS = ("input_tokens", "cache_read_tokens", "output_tokens")

@@ -9,7 +9,7 @@ from pydoc_data.topics import topics
 from statistics import median
 
 from benchmarks.harness import print_table, scaled
-from billing.preflight.tokens import count_by_bytes
+from billing.estimates.tokens import count_by_bytes
 from tests.vocabulary import seed_tiktoken_cache
 
 SAMPLE_CHARACTERS = 2_000

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from benchmarks.harness import duration, print_table, processes, scaled
-from billing.instants import iso
+from billing.reading.times import iso
 
 HOUR = 3600
 

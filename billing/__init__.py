@@ -18,14 +18,14 @@ from billing.pricing.cost import Cost, Line
 
 if TYPE_CHECKING:
     from billing import spark as spark
-    from billing.bulk.priced import PricedLog
-    from billing.preflight.budget import Budget, Hold
-    from billing.preflight.estimate import Estimate
-    from billing.preflight.track import tagged
+    from billing.analyses.analysis import Analysis
+    from billing.budgets.budget import Budget, Hold
+    from billing.estimates.estimate import Estimate
+    from billing.logs.priced import PricedLog
     from billing.reconciliation.result import Finding, Reconciliation
-    from billing.reports.analysis import Analysis
-    from billing.reports.exports.export import export
-    from billing.reports.statements import Statements
+    from billing.render.export import export
+    from billing.statements.result import Statements
+    from billing.tracking.track import tagged
     from billing.upkeep.importers.importing import import_prices
 
     price = default_catalog().price
@@ -55,17 +55,17 @@ if TYPE_CHECKING:
 
 # Imported when first used, so that a first price waits for none of them.
 _HOMES = {
-    "Analysis": "billing.reports.analysis",
-    "Budget": "billing.preflight.budget",
-    "Estimate": "billing.preflight.estimate",
+    "Analysis": "billing.analyses.analysis",
+    "Budget": "billing.budgets.budget",
+    "Estimate": "billing.estimates.estimate",
     "Finding": "billing.reconciliation.result",
-    "Hold": "billing.preflight.budget",
-    "PricedLog": "billing.bulk.priced",
+    "Hold": "billing.budgets.budget",
+    "PricedLog": "billing.logs.priced",
     "Reconciliation": "billing.reconciliation.result",
-    "Statements": "billing.reports.statements",
-    "export": "billing.reports.exports.export",
+    "Statements": "billing.statements.result",
+    "export": "billing.render.export",
     "import_prices": "billing.upkeep.importers.importing",
-    "tagged": "billing.preflight.track",
+    "tagged": "billing.tracking.track",
 }
 __all__ = [
     "Analysis",

@@ -5,32 +5,32 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
-from billing.files import PathLike
 from billing.pricing.book import PriceBook
+from billing.reading.files import PathLike
 from billing.tables.loading import bundled_documents, open_documents
 
 if TYPE_CHECKING:
-    from billing.bulk.frames import price_frame
-    from billing.bulk.log import price_log
-    from billing.preflight.estimate import estimate
-    from billing.preflight.ramp import check_ramp, plan_ramp
-    from billing.preflight.schedule import cheapest_time, week
-    from billing.preflight.track import track
+    from billing.analyses.breakdown import breakdown
+    from billing.analyses.burn_down import burn_down
+    from billing.analyses.downgrades import downgrades
+    from billing.analyses.run_rate import run_rate
+    from billing.analyses.spend import spend
+    from billing.analyses.variance import variance
+    from billing.analyses.what_if import what_if
+    from billing.estimates.estimate import estimate
+    from billing.estimates.ramp import check_ramp, plan_ramp
+    from billing.estimates.schedule import cheapest_time, week
+    from billing.logs.frames import price_frame
+    from billing.logs.log import price_log
     from billing.reconciliation.reconcile import reconcile
-    from billing.reports.breakdown import breakdown
-    from billing.reports.burn_down import burn_down
-    from billing.reports.downgrades import downgrades
-    from billing.reports.run_rate import run_rate
-    from billing.reports.spend import spend
-    from billing.reports.statement import statement
-    from billing.reports.variance import variance
-    from billing.reports.what_if import what_if
+    from billing.sources.reader import price_response
+    from billing.statements.statement import statement
+    from billing.tracking.track import track
     from billing.upkeep.checking import check_prices
     from billing.upkeep.differences import diff_prices
     from billing.upkeep.listing import list_prices
     from billing.upkeep.repricing import cost_of_change
     from billing.upkeep.sync import sync_prices
-    from billing.wire.reader import price_response
 
 
 class _Call:
@@ -61,24 +61,24 @@ class Catalog(PriceBook):
         from_environment = filter(None, os.environ.get("BILLING_TABLES", "").split(os.pathsep))
         return cls([*bundled_documents(), *open_documents([*from_environment, *paths])])
 
-    price_response = price_response if TYPE_CHECKING else _Call("billing.wire.reader")
-    price_log = price_log if TYPE_CHECKING else _Call("billing.bulk.log")
-    price_frame = price_frame if TYPE_CHECKING else _Call("billing.bulk.frames")
-    estimate = estimate if TYPE_CHECKING else _Call("billing.preflight.estimate")
-    cheapest_time = cheapest_time if TYPE_CHECKING else _Call("billing.preflight.schedule")
-    week = week if TYPE_CHECKING else _Call("billing.preflight.schedule")
-    plan_ramp = plan_ramp if TYPE_CHECKING else _Call("billing.preflight.ramp")
-    check_ramp = check_ramp if TYPE_CHECKING else _Call("billing.preflight.ramp")
-    track = track if TYPE_CHECKING else _Call("billing.preflight.track")
+    price_response = price_response if TYPE_CHECKING else _Call("billing.sources.reader")
+    price_log = price_log if TYPE_CHECKING else _Call("billing.logs.log")
+    price_frame = price_frame if TYPE_CHECKING else _Call("billing.logs.frames")
+    estimate = estimate if TYPE_CHECKING else _Call("billing.estimates.estimate")
+    cheapest_time = cheapest_time if TYPE_CHECKING else _Call("billing.estimates.schedule")
+    week = week if TYPE_CHECKING else _Call("billing.estimates.schedule")
+    plan_ramp = plan_ramp if TYPE_CHECKING else _Call("billing.estimates.ramp")
+    check_ramp = check_ramp if TYPE_CHECKING else _Call("billing.estimates.ramp")
+    track = track if TYPE_CHECKING else _Call("billing.tracking.track")
     reconcile = reconcile if TYPE_CHECKING else _Call("billing.reconciliation.reconcile")
-    statement = statement if TYPE_CHECKING else _Call("billing.reports.statement")
-    spend = spend if TYPE_CHECKING else _Call("billing.reports.spend")
-    breakdown = breakdown if TYPE_CHECKING else _Call("billing.reports.breakdown")
-    downgrades = downgrades if TYPE_CHECKING else _Call("billing.reports.downgrades")
-    variance = variance if TYPE_CHECKING else _Call("billing.reports.variance")
-    what_if = what_if if TYPE_CHECKING else _Call("billing.reports.what_if")
-    run_rate = run_rate if TYPE_CHECKING else _Call("billing.reports.run_rate")
-    burn_down = burn_down if TYPE_CHECKING else _Call("billing.reports.burn_down")
+    statement = statement if TYPE_CHECKING else _Call("billing.statements.statement")
+    spend = spend if TYPE_CHECKING else _Call("billing.analyses.spend")
+    breakdown = breakdown if TYPE_CHECKING else _Call("billing.analyses.breakdown")
+    downgrades = downgrades if TYPE_CHECKING else _Call("billing.analyses.downgrades")
+    variance = variance if TYPE_CHECKING else _Call("billing.analyses.variance")
+    what_if = what_if if TYPE_CHECKING else _Call("billing.analyses.what_if")
+    run_rate = run_rate if TYPE_CHECKING else _Call("billing.analyses.run_rate")
+    burn_down = burn_down if TYPE_CHECKING else _Call("billing.analyses.burn_down")
     list_prices = list_prices if TYPE_CHECKING else _Call("billing.upkeep.listing")
     check_prices = check_prices if TYPE_CHECKING else _Call("billing.upkeep.checking")
     diff_prices = diff_prices if TYPE_CHECKING else _Call("billing.upkeep.differences")

@@ -5,12 +5,12 @@ from functools import partial
 
 import pyarrow as pa
 
-from billing.bulk.batch import batch_schema, price_batch
-from billing.bulk.cells import DateOrder
-from billing.bulk.frames import make_room
 from billing.catalog import Catalog, default_catalog
 from billing.errors import InputError
-from billing.instants import When
+from billing.logs.batch import batch_schema, price_batch
+from billing.logs.frames import make_room
+from billing.reading.sql_cells import DateOrder
+from billing.reading.times import When
 
 try:
     from pyspark.sql import DataFrame, Window

@@ -8,7 +8,7 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from billing.preflight.vocabulary import VOCABULARIES, cache_path
+from billing.estimates.vocabulary import VOCABULARIES, cache_path
 
 
 def seed_tiktoken_cache():

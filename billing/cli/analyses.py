@@ -142,7 +142,7 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Write made-up usage and a made-up contract, to try the statements and analyses on."""
-    from billing.reports.demo import write_demo
+    from billing.analyses.demo import write_demo
 
     load_catalog(tables)
     files = write_demo(folder)

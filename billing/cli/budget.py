@@ -19,7 +19,7 @@ File = Annotated[Path, typer.Argument(metavar="FILE", help="The budget file.")]
 @budget.command()
 def show(file: File, at: At = None, as_json: Json = False, tables: Tables = None) -> None:
     """Each budget's limit, and what is spent, held and remaining in the period."""
-    from billing.preflight.budget import budgets_in
+    from billing.budgets.budget import budgets_in
 
     standings = [each.standing(at) for each in budgets_in(file)]
     if as_json:
@@ -46,7 +46,7 @@ def holds(
     tables: Tables = None,
 ) -> None:
     """The holds that are still held, or have expired and count as spent."""
-    from billing.preflight.budget import budgets_in
+    from billing.budgets.budget import budgets_in
 
     found = [(each, entry) for each in budgets_in(file) for entry in each.holds(closed)]
     if as_json:
@@ -79,7 +79,7 @@ def correct(
     tables: Tables = None,
 ) -> None:
     """Set what a hold really cost."""
-    from billing.preflight.budget import budgets_in
+    from billing.budgets.budget import budgets_in
 
     for each in budgets_in(file):
         if before := each.entry(hold):

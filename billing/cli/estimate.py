@@ -11,7 +11,7 @@ import typer
 
 from billing.cli.options import At, Json, Tables, load_catalog, print_json
 from billing.errors import InputError, quoted
-from billing.files import MEBIBYTE, parse_json, read_text
+from billing.reading.files import MEBIBYTE, parse_json, read_text
 
 app = typer.Typer()
 LARGEST_REQUEST = 256 * MEBIBYTE

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from billing.catalog import Catalog
-from billing.display import printable
 from billing.errors import InputError, quoted
 from billing.money import shown
+from billing.render.display import printable
 
 if TYPE_CHECKING:
-    from billing.bulk.priced import PricedLog
-    from billing.bulk.store import Watcher
+    from billing.logs.priced import PricedLog
+    from billing.logs.store import Watcher
 
 SHOWN_REASONS = 10
 SHOWN_ASSUMPTIONS = 10
@@ -63,8 +63,8 @@ def open_log(
     **options: Any,
 ) -> "PricedLog":
     """`price_log` with the text of --map, and a progress bar on a terminal unless the caller has one."""
-    from billing.bulk.log import price_log
     from billing.cli.progress import progress_bar
+    from billing.logs.log import price_log
 
     with nullcontext(watcher) if watcher else progress_bar(sys.stderr) as bar:
         return price_log(catalog, files, columns=parse_mapping(mapping), tags=tags, watcher=bar, **options)

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from billing.catalog import Catalog
-from billing.display import figure_columns, printable
 from billing.money import plain
+from billing.render.display import figure_columns, printable
 
 Tables = Annotated[
     list[Path] | None,

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from billing.files import refuse_to_overwrite
+from billing.reading.files import refuse_to_overwrite
 
 if TYPE_CHECKING:
-    from billing.reports.exports.export import Exportable
+    from billing.render.export import Exportable
 
 
 def _checked(path: Path | None) -> Path | None:
     """A name that will not do is refused before the slow work."""
     if path:
-        from billing.reports.exports.export import check_name
+        from billing.render.export import check_name
 
         check_name(path)
     return path
@@ -35,8 +35,8 @@ Output = Annotated[
 
 def save(result: "Exportable", output: Path | None, inputs: list[str]) -> None:
     if output:
-        from billing.bulk.sources import find_files
-        from billing.reports.exports.export import export
+        from billing.reading.inputs import find_files
+        from billing.render.export import export
 
         refuse_to_overwrite(output, find_files(inputs))
         export(result, output)

@@ -18,13 +18,13 @@ from billing.cli.log_options import (
     print_accounting,
 )
 from billing.cli.options import Json, Tables, load_catalog, print_json, print_table
-from billing.display import printable, text_table
 from billing.errors import InputError
 from billing.money import plain, shown
+from billing.render.display import printable, text_table
 
 if TYPE_CHECKING:
-    from billing.bulk.priced import PricedLog
-    from billing.bulk.results import Group
+    from billing.logs.priced import PricedLog
+    from billing.logs.results import Group
 
 app = typer.Typer()
 
@@ -60,8 +60,8 @@ def price(
     as_json: Json = False,
 ) -> None:
     """Price logs of requests: JSON Lines, JSON, CSV, TSV, Parquet or xlsx. Exits 1 if a row has no price."""
-    from billing.bulk.row_export import export_format
     from billing.cli.progress import progress_bar
+    from billing.logs.row_export import export_format
 
     names = list(dict.fromkeys(name.strip() for text in by or () for name in text.split(",") if name.strip()))
     if output:

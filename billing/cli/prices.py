@@ -12,8 +12,8 @@ from billing.catalog import Catalog
 from billing.cli.log_options import DateOrderOption, LogAt, Map, Provider, Timezone, open_log
 from billing.cli.options import At, Json, Tables, load_catalog, print_json, print_table
 from billing.errors import InputError
-from billing.instants import day_or_iso
 from billing.money import shown
+from billing.reading.times import day_or_iso
 from billing.tables.loading import open_documents
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ import typer
 
 from billing.cli.estimate import Clock, Provider
 from billing.cli.options import At, Json, Tables, load_catalog, print_json, print_table
-from billing.instants import day_or_iso, iso, to_instant
 from billing.meters import METERS
 from billing.money import EXACT, plain
 from billing.pricing.card import STANDARD, RateCard
 from billing.pricing.explanation import rate_shown, rate_unit
 from billing.pricing.tariff import Tariff
+from billing.reading.times import day_or_iso, iso, to_instant
 
 app = typer.Typer()
 
@@ -27,7 +27,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show a model's rates, bands and schedule."""
-    from billing.preflight.schedule import offered_cards
+    from billing.estimates.schedule import offered_cards
 
     catalog, instant = load_catalog(tables), to_instant(at)
     tariff, week = (

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
-from billing.display import printable
+from billing.render.display import printable
 
 if TYPE_CHECKING:
-    from billing.bulk.database import Database
-    from billing.bulk.store import Watcher
+    from billing.logs.store import Watcher
+    from billing.reading.database import Database
 
 QUIET_SECONDS = 0.5
 

@@ -6,11 +6,11 @@ import typer
 
 from billing.cli.options import At, Json, Tables, load_catalog, print_json, print_table
 from billing.errors import InputError, UnpricedError, quoted
-from billing.instants import iso, to_instant
 from billing.meters import METERS
 from billing.money import add_up, shown
 from billing.pricing.cost import Cost
 from billing.pricing.usage import Usage
+from billing.reading.times import iso, to_instant
 
 app = typer.Typer()
 Count = Annotated[int, typer.Option(metavar="N", show_default=False)]

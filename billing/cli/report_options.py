@@ -15,9 +15,9 @@ from billing.cli.output import Output, save
 from billing.errors import InputError, quoted
 
 if TYPE_CHECKING:
-    from billing.bulk.priced import PricedLog
-    from billing.reports.analysis import Analysis
-    from billing.reports.statements import Statements
+    from billing.analyses.analysis import Analysis
+    from billing.logs.priced import PricedLog
+    from billing.statements.result import Statements
 
 Files = Annotated[
     list[str], typer.Argument(metavar="FILE...", help="Usage logs, as `billing price` reads them.")
@@ -61,8 +61,8 @@ class Shared:
 
     def read(self, catalog: Catalog, period: str | None, by: str | None) -> "PricedLog":
         """A period that will not do is refused before the slow work."""
-        from billing.period import to_period
-        from billing.reports.traffic import names
+        from billing.analyses.traffic import names
+        from billing.reading.periods import to_period
 
         if period is not None:
             to_period(period)

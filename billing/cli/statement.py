@@ -29,7 +29,7 @@ def statement(
     rate_date: Annotated[str | None, typer.Option(metavar="DATE", help="The date of that rate.")] = None,
 ) -> None:
     """A period's bill for each customer or team, with markup, fees, credits and tax."""
-    from billing.reports.statement_terms import statement_terms
+    from billing.statements.terms import statement_terms
 
     catalog = load_catalog(shared.tables)
     log = shared.read(catalog, period, statement_terms(catalog, by).by)

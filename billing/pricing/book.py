@@ -6,8 +6,6 @@ from datetime import datetime
 from typing import Any, Self
 
 from billing.errors import IncompleteError, TableError
-from billing.files import PathLike
-from billing.instants import DAY, EPOCH, When, to_instant
 from billing.meters import MAX_COUNT, Quantity, split, total_input
 from billing.money import EXACT
 from billing.pricing.card import RateCard
@@ -15,6 +13,8 @@ from billing.pricing.cost import Charge, Cost
 from billing.pricing.directory import Directory
 from billing.pricing.tariff import Tariff
 from billing.pricing.usage import Usage
+from billing.reading.files import PathLike
+from billing.reading.times import DAY, EPOCH, When, to_instant
 from billing.tables.loading import Document, open_documents
 from billing.tables.records import digest_of
 

@@ -5,10 +5,10 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from billing.errors import InputError, UnpricedError
-from billing.instants import DAY, day_or_iso, iso
 from billing.meters import METERS, Quantity
 from billing.money import EXACT, ZERO, add_up, plain, shown
 from billing.pricing.card import COMMON_METERS, RateCard
+from billing.reading.times import DAY, day_or_iso, iso
 
 # From the slowest to the fastest. Being served an earlier one than was asked for is a downgrade.
 _SPEEDS = ("standard", "fast", "ultrafast")

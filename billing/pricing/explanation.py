@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from decimal import Decimal
 from textwrap import indent
 
-from billing.display import html_notes, html_table, text_table
-from billing.instants import day_or_iso, iso
 from billing.meters import METERS, Quantity
 from billing.money import EXACT, plain, shown
 from billing.pricing.cost import Charge, Cost
+from billing.reading.times import day_or_iso, iso
+from billing.render.display import html_notes, html_table, text_table
 
 
 def explain(cost: Cost) -> str:

@@ -5,11 +5,11 @@ from decimal import Decimal
 from typing import TypeVar
 
 from billing.errors import NotOfferedError, did_you_mean, quoted
-from billing.instants import day_or_iso
 from billing.meters import GROUPS, METERS
 from billing.money import ONE, ZERO, exact, plain
 from billing.pricing.card import STANDARD, Choice, RateCard, Step
 from billing.pricing.terms import Terms
+from billing.reading.times import day_or_iso
 from billing.tables.records import Band, ByMeter, Term, Tier
 
 T = TypeVar("T")

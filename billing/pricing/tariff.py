@@ -6,11 +6,11 @@ from decimal import Decimal
 from itertools import pairwise
 
 from billing.errors import InputError, UnpricedError, quoted
-from billing.instants import ALWAYS, LATEST, NEVER, day_or_iso, iso
 from billing.money import ZERO
 from billing.pricing.card import STANDARD, Choice, RateCard
 from billing.pricing.rules import rate_card
 from billing.pricing.terms import Terms, terms_at
+from billing.reading.times import ALWAYS, LATEST, NEVER, day_or_iso, iso
 from billing.tables.records import Model, Rules, Term, Version
 
 MAX_CARDS = 4096

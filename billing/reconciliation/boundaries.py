@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import groupby, pairwise
 
-from billing.bulk.priced import PricedLog
+from billing.logs.priced import PricedLog
 from billing.money import ONE, ZERO
 from billing.reconciliation.cells import Cell, Part, Reason, share
 from billing.reconciliation.line_items import Item

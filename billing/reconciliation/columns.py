@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from billing.bulk import cells
-from billing.bulk.cells import DateOrder, Reading
-from billing.bulk.database import Database, identifier, literal
-from billing.bulk.sheets import Sheet
+from billing.reading import sql_cells as cells
+from billing.reading.database import Database, identifier, literal
+from billing.reading.sheets import Sheet
+from billing.reading.sql_cells import DateOrder, Reading
 from billing.reconciliation.lines import OWNERS
 
 # For each role, the headings that may fill it; the first one present wins.

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from billing.bulk.priced import PricedLog
 from billing.errors import InputError
-from billing.instants import DAY, as_datetime
+from billing.logs.priced import PricedLog
 from billing.money import add_up
 from billing.pricing.book import PriceBook
+from billing.reading.times import DAY, as_datetime
 from billing.reconciliation import causes, leftovers
 from billing.reconciliation.adjustments import adjustment_cells, set_apart_percentages
 from billing.reconciliation.cells import Cell, Part, value_of

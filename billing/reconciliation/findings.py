@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
-from billing.bulk.priced import PricedLog
-from billing.instants import DAY, as_datetime, day_or_iso
+from billing.logs.priced import PricedLog
 from billing.meters import Quantity
 from billing.money import ZERO, add_up, plain, shown
+from billing.reading.times import DAY, as_datetime, day_or_iso
 from billing.reconciliation.cells import Cell, Entry
 from billing.reconciliation.line_items import Item
 from billing.reconciliation.logged import MOST_IDS, meters_by_lot, request_ids, users_of

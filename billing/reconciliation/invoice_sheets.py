@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
-from billing.bulk import cells
-from billing.bulk.database import Database, literal
 from billing.errors import InputError
-from billing.instants import zone
 from billing.money import ZERO, add_up, exact, plain, to_decimal
+from billing.reading import sql_cells as cells
+from billing.reading.database import Database, literal
+from billing.reading.times import zone
 from billing.reconciliation.columns import Columns
 from billing.reconciliation.line_items import Item, adjustment_named, meter_named
 from billing.reconciliation.lines import (

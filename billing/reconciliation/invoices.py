@@ -8,15 +8,15 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from billing.bulk.cells import DateOrder
-from billing.bulk.database import Database, identifier
-from billing.bulk.log import price_log
-from billing.bulk.sheets import Sheet, open_sheets
-from billing.bulk.sources import examine, find_files
 from billing.errors import InputError, quoted
-from billing.instants import day_or_iso, zone
+from billing.logs.log import price_log
 from billing.money import ZERO, add_up
 from billing.pricing.book import PriceBook
+from billing.reading.database import Database, identifier
+from billing.reading.inputs import examine, find_files
+from billing.reading.sheets import Sheet, open_sheets
+from billing.reading.sql_cells import DateOrder
+from billing.reading.times import day_or_iso, zone
 from billing.reconciliation.columns import Columns, columns_of, is_invoice_header
 from billing.reconciliation.invoice_sheets import UNDATED, check_totals, read_invoice_sheet
 from billing.reconciliation.lines import Export, Line

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 
-from billing.bulk.database import literal
 from billing.meters import Quantity
 from billing.money import ZERO, add_up, plain, rounded
+from billing.reading.database import literal
 from billing.reconciliation.cells import REJECTED, UNBILLED, UNLOGGED, Cell, Part, Reason, share, value_of
 from billing.reconciliation.logged import Logged, among, lot_columns, lot_in
 from billing.reconciliation.prices import ROUGH, quoted_rate

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from math import gcd
 from typing import Any
 
-from billing.bulk.database import literal
-from billing.bulk.priced import PricedLog
-from billing.instants import DAY
+from billing.logs.priced import PricedLog
 from billing.meters import Quantity
 from billing.pricing.book import PriceBook
+from billing.reading.database import literal
+from billing.reading.times import DAY
 from billing.reconciliation.cells import Lot, Part
 from billing.reconciliation.overlap import Span
 from billing.reconciliation.prices import choice_of, price_of

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from billing.errors import InputError
-from billing.instants import iso
 from billing.money import add_up, exact, plain
+from billing.reading.times import iso
 from billing.reconciliation.lines import Export, Line
 
 Span = tuple[int, int]

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from billing.errors import InputError, quoted
-from billing.files import MEBIBYTE, parse_json, read_text
-from billing.instants import DAY, LATEST, to_instant
 from billing.money import EXACT, to_decimal
+from billing.reading.files import MEBIBYTE, parse_json, read_text
+from billing.reading.times import DAY, LATEST, to_instant
 from billing.reconciliation.line_items import Item, meter_named
 from billing.reconciliation.lines import (
     OWNERS,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from billing.bulk.priced import PricedLog
+from billing.logs.priced import PricedLog
 from billing.meters import GROUPS
 from billing.money import plain
 from billing.reconciliation.adjustments import DUPLICATE

@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import pairwise
 
 from billing.errors import InputError
-from billing.instants import DAY, as_datetime
-from billing.period import to_period
+from billing.reading.periods import to_period
+from billing.reading.times import DAY, as_datetime
 from billing.reconciliation.lines import Line
 from billing.reconciliation.overlap import Span, merged
 

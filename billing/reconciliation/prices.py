@@ -6,12 +6,12 @@ from functools import lru_cache
 from typing import Any
 
 from billing.errors import UnpricedError
-from billing.instants import NEVER
 from billing.meters import GROUPS, METERS
 from billing.money import EXACT, ZERO, shown
 from billing.pricing.card import Choice, RateCard
 from billing.pricing.rules import rate_card
 from billing.pricing.terms import Terms
+from billing.reading.times import NEVER
 from billing.tables.records import Term
 
 # For ratios and implied figures, which only propose an explanation and never enter an amount.

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import lru_cache
 
-from billing.instants import day_or_iso
 from billing.meters import GROUPS, METERS
 from billing.money import ZERO, plain
 from billing.pricing.book import PriceBook
 from billing.pricing.card import STANDARD
 from billing.pricing.terms import Terms
+from billing.reading.times import day_or_iso
 from billing.reconciliation.cells import REJECTED, UNBILLED, Reason
 from billing.reconciliation.prices import ROUGH, Price, without_percentages
 

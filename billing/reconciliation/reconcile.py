@@ -5,13 +5,13 @@ from contextlib import ExitStack
 from decimal import Decimal
 from typing import Any
 
-from billing.bulk.cells import DateOrder
-from billing.bulk.queries import failing_as
 from billing.errors import InputError, did_you_mean, quoted
-from billing.instants import zone
 from billing.money import exact
-from billing.period import Period, to_period
 from billing.pricing.book import PriceBook
+from billing.reading.periods import Period, to_period
+from billing.reading.queries import failing_as
+from billing.reading.sql_cells import DateOrder
+from billing.reading.times import zone
 from billing.reconciliation.comparison import compare
 from billing.reconciliation.invoice_sheets import UNDATED
 from billing.reconciliation.invoices import Invoice, InvoiceReader, expanded, limit_to

@@ -6,8 +6,9 @@ from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from billing.display import data_frame
 from billing.money import EXACT, add_up, plain, rounded, shown
+from billing.render.display import data_frame
+from billing.render.report import Report
 from billing.rounding import money_places, round_steps
 
 if TYPE_CHECKING:
@@ -190,6 +191,11 @@ class Reconciliation:
         from billing.reconciliation.summary import as_text
 
         return as_text(self)
+
+    def report_for(self, ending: str) -> Report:
+        from billing.reconciliation.report import reconciliation_report
+
+        return reconciliation_report(self)
 
     def _repr_html_(self) -> str:
         from billing.reconciliation.summary import as_html

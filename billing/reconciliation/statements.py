@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from billing.bulk.database import Database
 from billing.errors import InputError
 from billing.money import ZERO, plain, to_decimal
+from billing.reading.database import Database
 from billing.reconciliation.columns import Columns
 from billing.reconciliation.line_items import Item
 from billing.reconciliation.lines import Line, places_of, set_tolerances

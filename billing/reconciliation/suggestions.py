@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from billing.instants import NEVER, day_or_iso
 from billing.meters import GROUPS, METERS
 from billing.money import ZERO, plain
+from billing.reading.times import NEVER, day_or_iso
 from billing.reconciliation.cells import Cell, Entry, Part
 from billing.reconciliation.inference import reading_of
 from billing.reconciliation.overlap import Span

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from textwrap import indent
 
-from billing.display import html_notes, html_table, html_text, printable, text_table
 from billing.money import add_up, shown
 from billing.reconciliation.findings import MOST_EVIDENCE
 from billing.reconciliation.result import CAUSES, Finding, Reconciliation, money
+from billing.render.display import html_notes, html_table, html_text, printable, text_table
 
 MOST_FINDINGS = 10
 MOST_REMARKS = 10

@@ -8,13 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from billing.bulk.cells import DateOrder
-from billing.bulk.database import Database, connect
-from billing.bulk.log import price_log, reading_options
-from billing.bulk.priced import PricedLog
 from billing.errors import InputError, UnpricedError
-from billing.instants import day_or_iso
+from billing.logs.log import price_log, reading_options
+from billing.logs.priced import PricedLog
 from billing.pricing.book import PriceBook
+from billing.reading.database import Database, connect
+from billing.reading.sql_cells import DateOrder
+from billing.reading.times import day_or_iso
 from billing.reconciliation.invoices import expanded
 from billing.reconciliation.lines import Export
 from billing.reconciliation.logged import Logged

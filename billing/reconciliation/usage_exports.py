@@ -7,14 +7,14 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from billing.bulk.cells import DateOrder
-from billing.bulk.database import Database
-from billing.bulk.sheets import open_sheets
 from billing.errors import InputError, UnpricedError
 from billing.meters import BY_COLUMN, METERS, Quantity, split, to_count
 from billing.pricing.book import PriceBook
 from billing.pricing.card import RateCard
 from billing.pricing.cost import Charge, Cost
+from billing.reading.database import Database
+from billing.reading.sheets import open_sheets
+from billing.reading.sql_cells import DateOrder
 from billing.reconciliation.cells import Lot, Part
 from billing.reconciliation.columns import Columns, columns_of
 from billing.reconciliation.invoice_sheets import UNDATED, rows_of, set_spans, start_line

@@ -5,9 +5,9 @@ from decimal import Decimal
 from typing import Any
 
 from billing.errors import InputError, quoted
-from billing.instants import ALWAYS, NEVER, as_datetime, to_instant, zone
 from billing.meters import GROUPS, MAX_COUNT, METERS
 from billing.money import EXACT, to_decimal
+from billing.reading.times import ALWAYS, NEVER, as_datetime, to_instant, zone
 from billing.tables.records import Band, ByMeter, Rules, Term, Tier, Version
 from billing.tables.schedule import Schedule, Slot, weekly_spans
 

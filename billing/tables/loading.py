@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from billing.errors import InputError, TableError
-from billing.files import MEBIBYTE, PathLike, read_text
+from billing.reading.files import MEBIBYTE, PathLike, read_text
 from billing.tables.building import Data, build_rules, build_term, build_versions, listed
 from billing.tables.records import Contract, Rules, Version, digest_of
 from billing.tables.yaml_text import YamlText

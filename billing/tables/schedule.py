@@ -11,8 +11,8 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from billing.errors import InputError, quoted
-from billing.instants import DAY, as_datetime
 from billing.money import ZERO
+from billing.reading.times import DAY, as_datetime
 
 DAY_MINUTES = 24 * 60
 WEEK_MINUTES = 7 * DAY_MINUTES

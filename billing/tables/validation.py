@@ -9,9 +9,9 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from billing.errors import InputError, TableError, did_you_mean, quoted
-from billing.instants import ALWAYS, NEVER
 from billing.meters import METERS
 from billing.money import EXACT, plain, to_decimal
+from billing.reading.times import ALWAYS, NEVER
 from billing.tables import schema
 from billing.tables.building import RATE_KEYS, Data, build_term, listed, span, to_whole, window_spans
 from billing.tables.schedule import DAY_MINUTES, to_minute

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
 from billing.errors import InputError, did_you_mean, quoted
-from billing.instants import as_datetime, to_instant, zone
 from billing.meters import GROUPS, METERS
 from billing.money import to_decimal
+from billing.reading.times import as_datetime, to_instant, zone
 from billing.tables.building import listed, to_percent, to_whole
 from billing.tables.schedule import to_minute, to_weekdays
 

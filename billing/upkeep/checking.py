@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from billing.errors import InputError, TableError
-from billing.instants import DAY, When, day_or_iso, to_instant
 from billing.pricing.book import PriceBook
 from billing.pricing.tariff import Tariff
+from billing.reading.times import DAY, When, day_or_iso, to_instant
 from billing.tables.validation import validate
 
 

@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from billing.errors import UnpricedError
-from billing.instants import LATEST, When, day_or_iso, to_instant
 from billing.meters import METERS
 from billing.money import EXACT, ZERO, plain
 from billing.pricing.book import PriceBook
@@ -16,6 +15,7 @@ from billing.pricing.explanation import rate_unit
 from billing.pricing.rules import rate_card
 from billing.pricing.tariff import Tariff
 from billing.pricing.terms import Terms
+from billing.reading.times import LATEST, When, day_or_iso, to_instant
 from billing.tables.records import ByMeter
 from billing.tables.schedule import Schedule
 from billing.upkeep.wording import quoted_rates, weekly_windows

@@ -7,7 +7,7 @@ from urllib.error import HTTPError, URLError
 from urllib.request import Request, urlopen
 
 from billing.errors import InputError
-from billing.files import MEBIBYTE, PathLike, parse_json, read_text
+from billing.reading.files import MEBIBYTE, PathLike, parse_json, read_text
 
 MAX_SIZE = 32 * MEBIBYTE
 _HEADERS = {"Accept": "application/json", "User-Agent": "llm-billing"}

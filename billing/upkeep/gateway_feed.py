@@ -11,9 +11,9 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, Field, ValidationError
 
 from billing.errors import InputError
-from billing.instants import ALWAYS, LATEST, NEVER, to_instant
 from billing.meters import MAX_COUNT
 from billing.money import EXACT, to_decimal
+from billing.reading.times import ALWAYS, LATEST, NEVER, to_instant
 from billing.tables.records import ByMeter
 from billing.tables.yaml_text import path_of
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from billing.instants import NEVER
 from billing.money import EXACT, exact, plain
+from billing.reading.times import NEVER
 from billing.tables.building import Data
 from billing.tables.records import ByMeter
 from billing.tables.schedule import Schedule

@@ -4,13 +4,13 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from billing.errors import InputError, UnpricedError, did_you_mean, quoted
-from billing.instants import When, day_or_iso, to_instant
 from billing.meters import METERS
 from billing.money import plain, to_decimal
 from billing.pricing.book import PriceBook
 from billing.pricing.card import STANDARD, Choice, RateCard
 from billing.pricing.rules import rate_card
 from billing.pricing.tariff import Tariff
+from billing.reading.times import When, day_or_iso, to_instant
 from billing.tables.records import Model
 from billing.upkeep.wording import quoted_rates
 

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from billing.bulk.log import price_log
+from billing.logs.log import price_log
 from billing.money import EXACT, add_up, plain
 from billing.pricing.book import PriceBook
 

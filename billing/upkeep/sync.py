@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from billing.errors import InputError, TableError, UnknownModelError
-from billing.files import PathLike
-from billing.instants import NEVER, day_or_iso, iso, to_instant
 from billing.meters import METERS
 from billing.pricing.book import PriceBook
 from billing.pricing.card import Choice
 from billing.pricing.rules import rate_card
 from billing.pricing.tariff import Tariff
 from billing.pricing.terms import Terms
+from billing.reading.files import PathLike
+from billing.reading.times import NEVER, day_or_iso, iso, to_instant
 from billing.tables.building import Data
 from billing.tables.loading import BUNDLED, Document, read_document
 from billing.upkeep.differences import Change, compare

@@ -8,8 +8,8 @@ from decimal import Decimal
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from billing.instants import day_or_iso, iso
 from billing.money import plain
+from billing.reading.times import day_or_iso, iso
 from billing.tables.building import Data, span, to_percent
 from billing.tables.schedule import Slot
 

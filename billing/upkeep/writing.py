@@ -9,9 +9,9 @@ from typing import Any
 import yaml
 
 from billing.errors import InputError
-from billing.files import MEBIBYTE, PathLike, replacing
-from billing.instants import iso, to_instant
 from billing.money import plain
+from billing.reading.files import MEBIBYTE, PathLike, replacing
+from billing.reading.times import iso, to_instant
 from billing.tables.loading import MAX_FILE_SIZE, Document
 
 _LINE_WIDTH = 200

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import billing
 from billing import Budget, BudgetExceeded, InputError
-from billing.preflight import ledger
+from billing.budgets import ledger
 
 
 @pytest.fixture

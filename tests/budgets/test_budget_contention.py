@@ -19,7 +19,7 @@ from billing import Budget, BudgetExceeded
 WORKER = """
 import os, sys, threading
 from billing import Budget, BudgetExceeded
-from billing.preflight import ledger
+from billing.budgets import ledger
 
 ledger.WRITES_PER_CHECKPOINT = 20
 path, limit, cost = sys.argv[1:]

@@ -98,7 +98,7 @@ def test_usage_that_rides_on_a_chunk_of_text_does_not_hide_it(relay):
 APPENDER = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from billing.preflight.usage_log import UsageLog
+from billing.tracking.usage_log import UsageLog
 
 log = UsageLog(sys.argv[1])
 sys.stdin.readline()

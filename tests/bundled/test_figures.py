@@ -7,7 +7,7 @@ import genai_prices
 import pytest
 
 import billing
-from billing.instants import to_instant
+from billing.reading.times import to_instant
 from billing.tables.loading import BUNDLED
 
 TODAY = "2027-01-02T12:00:00Z"

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import billing
-from billing.preflight.vocabulary import cache_path
+from billing.estimates.vocabulary import cache_path
 
 AT = "2026-12-15"
 COUNTED, UNCOUNTED = "gpt-5.6-sol", "claude-opus-5-5"

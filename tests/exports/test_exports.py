@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from billing.errors import InputError
-from billing.reports.exports.charts import picture
-from billing.reports.exports.export import export
-from billing.reports.exports.page import fragment
-from billing.reports.exports.report import Charge, Chart, Column, Figure, Point, Report, Table
+from billing.render.charts import picture
+from billing.render.export import export
+from billing.render.page import fragment
+from billing.render.report import Charge, Chart, Column, Figure, Point, Report, Table
 
 AWKWARD = [
     "=1+1",

@@ -7,7 +7,7 @@ import pytest
 
 import billing
 from billing.money import add_up, rounded
-from billing.reports.exports.reconciliation import reconciliation_report
+from billing.reconciliation.report import reconciliation_report
 
 MONTH = Path(__file__).parents[2] / "examples" / "month"
 FILES = ("--usage", MONTH / "usage.jsonl", "--invoice", MONTH / "invoice.csv")

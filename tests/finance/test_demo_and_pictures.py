@@ -5,8 +5,8 @@ import shlex
 import pytest
 
 import billing
-from billing.reports.demo import write_demo
-from billing.reports.price_pictures import cost_curve, tier_bars, week_map
+from billing.analyses.demo import write_demo
+from billing.analyses.price_pictures import cost_curve, tier_bars, week_map
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import billing
 from billing.money import rounded
-from billing.period import Period, to_period
+from billing.reading.periods import Period, to_period
 from billing.rounding import round_steps, round_together
 
 

@@ -8,8 +8,8 @@ import openpyxl
 import pytest
 
 import billing
+from billing.analyses.demo import write_demo
 from billing.money import rounded
-from billing.reports.demo import write_demo
 
 AMOUNT = re.compile(r"(?<!\S)[−+]?[\d,]+\.\d\d+(?!\S)")
 

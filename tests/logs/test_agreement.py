@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import billing
-from billing.instants import iso, to_instant
 from billing.money import add_up
+from billing.reading.times import iso, to_instant
 from tests.logs.rows import GATEWAY_MODEL
 
 TABLE = """

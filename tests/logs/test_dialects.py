@@ -6,8 +6,8 @@ from decimal import Decimal
 import pytest
 
 import billing
-from billing.bulk.flat import flat_row
-from billing.wire.reader import read_usage
+from billing.logs.flat import flat_row
+from billing.sources.reader import read_usage
 from tests.logs.rows import COST, GATEWAY_MODEL, MODEL, OWN_TABLE, SECONDS, TIME, response, row
 
 # 400 fresh, 600 cached and 100 output tokens.

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import billing
-from billing.bulk.batch import batch_schema, price_batch
+from billing.logs.batch import batch_schema, price_batch
 from tests.logs.rows import COST, GATEWAY_MODEL, SECONDS, TIME, response, row
 
 MAKERS = {

@@ -3,8 +3,8 @@ from decimal import Decimal
 import pytest
 
 import billing
-from billing.instants import to_instant
 from billing.money import add_up
+from billing.reading.times import to_instant
 from tests.logs.rows import COST, row
 
 

@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import billing
-from billing.bulk.database import connect
 from billing.cli.progress import progress_bar
+from billing.reading.database import connect
 from tests.logs.rows import COST, OWN_TABLE, response, row
 
 

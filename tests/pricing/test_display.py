@@ -1,4 +1,4 @@
-from billing.display import html_notes, text_table
+from billing.render.display import html_notes, text_table
 
 
 def test_a_text_table_aligns_wide_characters_and_holds_no_control_character():

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import billing
 from billing.errors import InputError, TableError, UnpricedError
-from billing.instants import DAY, iso, to_instant
+from billing.reading.times import DAY, iso, to_instant
 from billing.upkeep.importers.importing import import_prices
 
 FIRST = to_instant("2027-01-02T12:00:00Z")

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from billing.bulk import cells
-from billing.bulk.database import identifier, literal, open_database
+from billing.reading import sql_cells as cells
+from billing.reading.database import identifier, literal, open_database
 
 db = open_database()
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from billing.bulk.database import open_database
-from billing.bulk.sheets import column_name, is_sheet, open_sheet, open_sheets
 from billing.errors import InputError
+from billing.reading.database import open_database
+from billing.reading.sheets import column_name, is_sheet, open_sheet, open_sheets
 
 db = open_database()
 

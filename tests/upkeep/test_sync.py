@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import billing
-from billing.instants import iso, to_instant
+from billing.reading.times import iso, to_instant
 
 FLASH = "deepseek/deepseek-v4.1-flash-ultrafast"
 NOW = to_instant("2027-01-04T02:00:00Z")  # Monday 11:00 in Seoul, when FLASH is 30% off until 13:00

@@ -5,9 +5,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from billing.instants import DAY, NEVER, to_instant
 from billing.pricing.book import PriceBook
 from billing.pricing.tariff import Tariff
+from billing.reading.times import DAY, NEVER, to_instant
 from billing.tables.building import Data, listed, span
 from billing.tables.loading import Document, bundled_documents
 from billing.tables.yaml_text import YamlText

@@ -9,13 +9,13 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from billing.display import printable
 from billing.errors import InputError, quoted
-from billing.files import PathLike, parse_json, read_text, replacing
-from billing.instants import to_instant
 from billing.meters import MAX_COUNT
 from billing.pricing.book import PriceBook
 from billing.pricing.tariff import Tariff
+from billing.reading.files import PathLike, parse_json, read_text, replacing
+from billing.reading.times import to_instant
+from billing.render.display import printable
 from billing.tables.building import Data, listed
 from billing.tables.loading import Document, read_document
 from billing.upkeep.differences import Change, compare

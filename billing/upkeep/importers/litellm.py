@@ -11,9 +11,10 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from billing.errors import InputError
-from billing.files import parse_json, read_text
-from billing.instants import zone
 from billing.pricing.card import STANDARD
+from billing.reading.files import parse_json, read_text
+from billing.reading.times import zone
+from billing.tables.names import litellm_provider
 from billing.tables.schedule import DAY_MINUTES, WEEK_MINUTES, Slot
 from billing.upkeep.importers.listing import (
     MALFORMED,
@@ -28,7 +29,6 @@ from billing.upkeep.importers.listing import (
     schedule_keys,
 )
 from billing.upkeep.importers.litellm_rates import is_price, ladders
-from billing.wire.provider_names import litellm_provider
 
 _NOT_MODELS = ("sample_spec", "fallback_generalizations")
 _IMAGE_SETTING = re.compile(r"(^|/)(low|medium|high|standard|hd|\w+-x-\w+)/")

@@ -1,0 +1,1 @@
+"""Spend, variance, what-ifs and forecasts of priced usage."""

@@ -1,0 +1,161 @@
+"""Where the money went: from list price to cost, one rule at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from billing.analyses.analysis import Analysis
+from billing.analyses.printed import in_cents
+from billing.analyses.traffic import (
+    By,
+    Where,
+    grouped,
+    key_cells,
+    key_columns,
+    names,
+    share,
+    total_cells,
+    traffic,
+)
+from billing.logs.results import Slice
+from billing.meters import GROUPS, METERS
+from billing.money import ZERO, add_up, exact
+from billing.pricing.book import PriceBook
+from billing.pricing.card import RateCard
+from billing.reading.periods import Period
+from billing.render.report import Chart, Column, Figure, Point, Report, Table
+
+
+class Effect(NamedTuple):
+    """A line of the breakdown: its place, and its name when it adds to the cost and when it takes away."""
+
+    place: int
+    dearer: str
+    cheaper: str
+
+
+LIST = Effect(0, "List price", "List price")
+_SEARCH = Effect(1, "Search fees", "Search fees")
+_CACHE_READS = Effect(2, "Cache-read premium", "Cache-read savings")
+_CACHE_WRITES = Effect(3, "Cache-write premium", "Cache-write savings")
+_RULES = {
+    "band": Effect(4, "Long-context surcharge", "Long-context savings"),
+    "window": Effect(6, "Completion-window premium", "Completion-window savings"),
+    "region": Effect(7, "Regional uplift", "Regional savings"),
+    "schedule": Effect(8, "Schedule premium", "Schedule savings"),
+    "contract": Effect(9, "Contract charges", "Contract savings"),
+}
+_TIER_PLACE = 5
+_ITEM = Column("Item")
+_METHOD = (
+    "List price is every token at its standard, uncached rate. "
+    "Each further line is what one rule changed, in the order in which the rules apply."
+)
+
+
+@exact
+def breakdown(
+    book: PriceBook,
+    usage: Any,
+    period: str | Period | None = None,
+    by: By = (),
+    *,
+    where: Where = None,
+    timezone: str | None = None,
+) -> Analysis:
+    """List price, then each premium, fee and saving. The amounts add up to the cost exactly.
+
+    `billing.breakdown("usage.csv", "2026-11").rows[0]` is `{"item": "List price", "amount": ..., ...}`.
+    """
+    keys = names(by)
+    scope = traffic(book, usage, period, keys, where, timezone)
+    slices = scope.slices(keys)
+    currency = scope.currency(slices)
+    groups = {key: _effects(pieces) for key, pieces in grouped(slices).items()}
+    whole = _effects(slices)
+    cost = add_up(whole.values())
+    rows = [
+        (*key_cells(key), _name(effect, amount), amount, share(amount, effects[LIST]))
+        for key, effects in groups.items()
+        for effect, amount in effects.items()
+    ]
+    columns = [*key_columns(keys), _ITEM, Column("Amount", "money"), Column("Of list", "percent")]
+    total = (*total_cells(keys), "Cost", cost, share(cost, whole[LIST]))
+    steps = [*(Point(_name(*item), item[1]) for item in whole.items()), Point("Cost", cost)]
+    report = Report(
+        "Where the money went",
+        scope.scope(),
+        currency,
+        summary=_summary([*whole.values(), cost]),
+        tables=[Table("From list price to cost", columns, rows, total)],
+        charts=[Chart("waterfall", f"From list price to cost, {scope.period}", steps, unit=currency)],
+        notes=[_METHOD],
+    )
+    return scope.analysis(report, slices, _printed)
+
+
+def _summary(amounts: Sequence[Decimal]) -> list[Figure]:
+    listed, *changes, cost = amounts
+    return [
+        Figure("List price", listed, "money"),
+        Figure("Premiums and fees", add_up(amount for amount in changes if amount > 0), "money"),
+        Figure("Savings", add_up(amount for amount in changes if amount < 0), "money"),
+        Figure("Cost", cost, "money"),
+    ]
+
+
+def _printed(report: Report) -> Report:
+    """The headline figures take their cents from the waterfall, as does a table with the same lines."""
+    shown = in_cents(report)
+    amounts = [Decimal(point.y) for point in shown.charts[0].points]
+    [table] = report.tables
+    if table.columns[0] is _ITEM and table.rows:
+        rows = [(row[0], amount, *row[2:]) for row, amount in zip(table.rows, amounts[:-1], strict=True)]
+        shown = replace(shown, tables=[replace(shown.tables[0], rows=rows)])
+    return replace(shown, summary=_summary(amounts))
+
+
+def _name(effect: Effect, amount: Decimal) -> str:
+    return effect.cheaper if amount < 0 else effect.dearer
+
+
+def _effects(slices: Sequence[Slice]) -> dict[Effect, Decimal]:
+    sums: dict[Effect, Decimal] = defaultdict(Decimal, {LIST: ZERO})
+    for piece in slices:
+        for meter, quantity in piece.quantities.items():
+            for effect, rate in _rate_parts(piece.card, meter):
+                sums[effect] += rate * quantity
+    return dict(sorted(sums.items()))
+
+
+@lru_cache(maxsize=16_384)
+def _rate_parts(card: RateCard, meter: str) -> tuple[tuple[Effect, Decimal], ...]:
+    """What each step of the card's trail adds to a meter's rate."""
+    parts, before = [], ZERO
+    for effect, rate in _trail(card, meter):
+        if rate != before:
+            parts.append((effect, rate - before))
+        before = rate
+    return tuple(parts)
+
+
+def _trail(card: RateCard, meter: str) -> Iterator[tuple[Effect, Decimal]]:
+    first, *later = (step for step in card.steps if meter in step.rates)
+    if meter in GROUPS["cache_writes"]:
+        uncached, caching = "input", _CACHE_WRITES
+    else:
+        uncached, caching = meter.replace("cache_read", "input"), _CACHE_READS
+    searching = not METERS[meter].is_tokens and "search" in meter
+    yield _SEARCH if searching else LIST, first.rates.get(uncached, first.rates[meter])
+    yield caching, first.rates[meter]
+    for step in later:
+        yield _RULES.get(step.kind) or _tier_effect(card), step.rates[meter]
+
+
+def _tier_effect(card: RateCard) -> Effect:
+    tier = card.tier.capitalize()
+    cheaper = f"{tier} tier, paid in advance" if card.prepaid else f"{tier}-tier savings"
+    return Effect(_TIER_PLACE, f"{tier}-tier premium", cheaper)

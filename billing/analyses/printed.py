@@ -1,0 +1,74 @@
+"""An analysis as it is printed: in whole cents that add up, across each row and down each column."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+from billing.money import add_up, exact, rounded
+from billing.render.figures import places
+from billing.render.report import Chart, Column, Figure, Report, Table, Value
+from billing.rounding import round_steps
+
+# The labels of a start, the steps from it and the end, in a row or among the headline figures.
+Sum = Sequence[str]
+
+
+@exact
+def in_cents(report: Report, sums: Sequence[Sum] = ()) -> Report:
+    """Only a step may be a cent from its nearest. What a column then lacks of its total gets a row."""
+    decimals = decimals_of(report)
+    labels = [Column(each.label, each.kind) for each in report.summary]
+    values = _row(labels, [each.value for each in report.summary], sums, decimals)
+    return replace(
+        report,
+        summary=[Figure(label, value, kind) for (label, kind), value in zip(labels, values, strict=True)],
+        tables=[_table(table, sums, decimals) for table in report.tables],
+        charts=[_waterfall(each, decimals) if each.kind == "waterfall" else each for each in report.charts],
+    )
+
+
+@exact
+def with_running_balance(report: Report, sign: int, sums: Sequence[Sum]) -> Report:
+    """For a main table whose third column raises its fourth (`sign` is 1) or lowers it (-1), row by row."""
+    main, *others = report.tables
+    decimals = decimals_of(report)
+    rows: list[list[Any]] = [list(row) for row in main.rows]
+    for row in rows:
+        amount, balance = row[2:4]
+        row[2] = sign * (rounded(balance, decimals) - rounded(balance - sign * amount, decimals))
+    return in_cents(replace(report, tables=[replace(main, rows=rows), *others]), sums)
+
+
+def decimals_of(report: Report) -> int:
+    """Those of the currency, or more if all the headline amounts are small change."""
+    return places((each.value for each in report.summary if each.kind == "money"), "money", report.currency)
+
+
+def _table(table: Table, sums: Sequence[Sum], decimals: int) -> Table:
+    rows = [_row(table.columns, row, sums, decimals) for row in table.rows]
+    if not table.total:
+        return replace(table, rows=rows)
+    total = _row(table.columns, table.total, sums, decimals)
+    rest = [
+        total[index] - add_up(row[index] for row in rows) if column.kind == "money" else None
+        for index, column in enumerate(table.columns)
+    ]
+    if any(rest):
+        rows.append(["Rounding", *rest[1:]])
+    return replace(table, rows=rows, total=total)
+
+
+def _row(columns: Sequence[Column], row: Sequence[Value], sums: Sequence[Sum], decimals: int) -> list[Any]:
+    cells = list(zip(columns, row, strict=True))
+    amounts = {name: value for (name, kind), value in cells if kind == "money" and isinstance(value, Decimal)}
+    cents = {name: rounded(amount, decimals) for name, amount in amounts.items()}
+    for names in sums:
+        if amounts.keys() >= set(names):
+            cents.update(zip(names, round_steps([amounts[name] for name in names], decimals), strict=True))
+    return [cents.get(name) if kind == "money" else value for (name, kind), value in cells]
+
+
+def _waterfall(chart: Chart, decimals: int) -> Chart:
+    amounts = round_steps([Decimal(point.y) for point in chart.points], decimals)
+    return replace(chart, points=[each._replace(y=y) for each, y in zip(chart.points, amounts, strict=True)])

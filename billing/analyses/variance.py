@@ -1,0 +1,163 @@
+"""Why one period's cost differs from another's: volume, mix and price."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
+from functools import partial
+from typing import Any, NamedTuple
+
+from billing.analyses.analysis import Analysis
+from billing.analyses.printed import in_cents
+from billing.analyses.traffic import (
+    QUOTIENT_PLACES,
+    By,
+    Key,
+    Traffic,
+    Where,
+    grouped,
+    key_cells,
+    key_columns,
+    names,
+    total_cells,
+    traffic,
+)
+from billing.errors import InputError
+from billing.logs.results import Slice
+from billing.meters import METERS
+from billing.money import ZERO, add_up, exact, rounded
+from billing.pricing.book import PriceBook
+from billing.reading.periods import Period, month_of, to_period
+from billing.render.report import Chart, Column, Figure, Point, Report, Table, Value
+
+_SUMS = (("Before", "Volume", "Mix", "Price", "After"), ("Before", "Change", "After"))
+_METHOD = (
+    "Volume is the earlier cost, scaled by the growth in all tokens; searches and other fees go by their own "
+    "counts. Price is the later usage times the change in its rates. Mix is the rest: shifts between models, "
+    "tiers, cached and fresh input, output, long context and times of day."
+)
+
+
+class Bridge(NamedTuple):
+    before: Decimal
+    volume: Decimal
+    mix: Decimal
+    price: Decimal
+    after: Decimal
+    change: Decimal
+
+
+class _Bought(NamedTuple):
+    quantity: Decimal = ZERO
+    cost: Decimal = ZERO
+
+
+_Basket = dict[Key, _Bought]
+
+
+@exact
+def variance(
+    book: PriceBook,
+    usage: Any,
+    period: str | Period | None = None,
+    against: str | Period | None = None,
+    by: By = "model",
+    *,
+    where: Where = None,
+    timezone: str | None = None,
+) -> Analysis:
+    """Split the change in cost into volume, mix and price, which add up to it exactly.
+
+    `billing.variance("usage.csv", "2026-12").summary["price"]` is what new prices added since November.
+    By default `period` is the log's last month, and `against` the period before it.
+    """
+    keys = names(by) or ["model"]
+    later = traffic(book, usage, period, keys, where, timezone)
+    timezone = later.period.timezone
+    if period is None:
+        later = later.during(month_of(later.period.last, timezone))
+    earlier = later.during(later.period.previous() if against is None else to_period(against, timezone))
+    old, new = earlier.slices(keys), later.slices(keys)
+    if not old and not earlier.gap():
+        raise InputError(
+            f"the usage has no requests in {earlier.period} to compare {later.period} with; "
+            "add that period's files, or name another with --against"
+        )
+    currency = later.currency([*old, *new])
+    bridges = _bridges(old, new)
+    whole = Bridge(*(add_up(bridge[index] for bridge in bridges.values()) for index in range(6)))
+    columns = [Column(name.capitalize(), "money") for name in Bridge._fields]
+    rows: list[tuple[Value, ...]] = [
+        (*key_cells(key), *bridges[key]) for key in sorted(bridges, key=lambda k: -abs(bridges[k].change))
+    ]
+    labels = (str(earlier.period), "Volume", "Mix", "Price", str(later.period))
+    title = f"Why {later.period} differs from {earlier.period}"
+    report = Report(
+        "Volume, mix and price",
+        f"{later.scope()} against {earlier.period}",
+        currency,
+        summary=[Figure(column.name, value, "money") for column, value in zip(columns, whole, strict=True)],
+        tables=[Table(title, [*key_columns(keys), *columns], rows, (*total_cells(keys), *whole))],
+        charts=[Chart("waterfall", title, list(map(Point, labels, whole)), unit=currency)],
+        warnings=[*_cut_short(earlier), *_cut_short(later)],
+        notes=[_METHOD],
+    )
+    return later.analysis(report, [*old, *new], partial(in_cents, sums=_SUMS), [earlier])
+
+
+def _cut_short(scope: Traffic) -> list[str]:
+    logged, period = scope.logged_days(), scope.period
+    if logged.first <= period.first and period.last <= logged.last:
+        return []
+    return [f"The usage runs from {logged.first} to {logged.last}, which is not all of {period}."]
+
+
+def _bridges(old: Sequence[Slice], new: Sequence[Slice]) -> dict[Key, Bridge]:
+    """Growth and earlier rates are those of all the traffic, so the totals do not depend on `by`."""
+    everything, olds, news = _basket(old), grouped(old), grouped(new)
+    old_units, new_units = _units(everything), _units(_basket(new))
+    growth = {unit: _quotient(new_units[unit], quantity) - 1 for unit, quantity in old_units.items()}
+    old_rates = {item: _quotient(bought.cost, bought.quantity) for item, bought in everything.items()}
+    bridges = {}
+    for key in grouped([*old, *new]):
+        was, now = _basket(olds.get(key, ())), _basket(news.get(key, ()))
+        before, after = (add_up(bought.cost for bought in basket.values()) for basket in (was, now))
+        volume = add_up(bought.cost * growth[_unit(item)] for item, bought in was.items())
+        volume += add_up(bought.cost for item, bought in now.items() if _unit(item) not in growth)
+        price = add_up(
+            bought.cost - bought.quantity * old_rates[item]
+            for item, bought in now.items()
+            if item in old_rates
+        )
+        volume, price = rounded(volume, QUOTIENT_PLACES), rounded(price, QUOTIENT_PLACES)
+        bridges[key] = Bridge(before, volume, after - before - volume - price, price, after, after - before)
+    return bridges
+
+
+def _basket(slices: Sequence[Slice]) -> _Basket:
+    """What was bought, told apart by all that selects a rate except the date."""
+    basket: _Basket = defaultdict(_Bought)
+    for piece in slices:
+        card = piece.card
+        kind = card.provider, card.model, card.tier, card.band, card.percent_off, card.region, card.window
+        for meter, quantity in piece.quantities.items():
+            item = meter, card.project, *kind
+            so_far = basket[item]
+            basket[item] = _Bought(so_far.quantity + quantity, so_far.cost + card.rates[meter] * quantity)
+    return basket
+
+
+def _unit(item: Key) -> str:
+    return "tokens" if METERS[item[0]].is_tokens else str(item[0])
+
+
+def _units(basket: _Basket) -> dict[str, Decimal]:
+    units: dict[str, Decimal] = defaultdict(Decimal)
+    for item, bought in basket.items():
+        units[_unit(item)] += bought.quantity
+    return units
+
+
+def _quotient(top: Decimal, bottom: Decimal) -> Decimal:
+    """With so many places that an amount worked out from it is right in all of its own."""
+    return rounded(Fraction(top) / Fraction(bottom), 40)

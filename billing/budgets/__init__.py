@@ -1,0 +1,1 @@
+"""Spending limits, and the stores that keep them."""

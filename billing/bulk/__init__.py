@@ -1,1 +1,0 @@
-"""Logs and data frames, priced in DuckDB."""

@@ -1,0 +1,121 @@
+"""What a request lets the provider do on its own: run tools, and call the model again with their results."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from billing.errors import quoted
+from billing.estimates.prompt import Prompt
+from billing.estimates.request_values import count_in, fields_of, list_in, object_in
+
+# Messages stops its tool loop after this many calls to the model. `max_uses` does not end the loop:
+# a refused tool call is answered with an error, and the model is called again.
+MESSAGES_PASSES = 10
+
+_DEFINED_BY_CALLER = frozenset({"function", "custom", "namespace"})
+# The other tables match the start of a tool's type, as most types end in a date.
+_RUN_BY_CALLER = (
+    "apply_patch", "bash", "browser_toolset", "computer", "local_shell", "memory", "text_editor", "wait",
+)  # fmt: skip
+_FEES = {"web_search_preview": "web_search_preview", "web_search": "web_search", "file_search": "file_search"}
+_FREE = ("clock", "mcp", "programmatic_tool_calling", "tool_search", "video_read", "web_fetch")
+_WITHOUT_CEILING = {
+    ("code_interpreter", "code_execution", "shell"): "runs in a container that is billed by time",
+    ("image_generation", "advisor"): "is billed at another model's rates",
+}
+# A body with none of these asks for no hosted work.
+_KEYS = frozenset({
+    "tools", "mcp_servers", "web_search_options", "reasoning", "multi_agent", "context_management",
+    "compaction", "fallbacks", "prompt",
+})  # fmt: skip
+
+
+class HostedWork(NamedTuple):
+    passes: int = 1  # the most calls to the model
+    fees: tuple[str, ...] = ()  # the meters that a tool call may be billed on
+    calls: int = 0  # the most tool calls that carry a fee
+    unbounded: tuple[str, ...] = ()
+
+
+NO_HOSTED_WORK = HostedWork()
+
+
+def hosted_work(body: Mapping[str, Any], endpoint: str, prompt: Prompt) -> HostedWork:
+    """Read the request's tools, adding their definitions to the prompt."""
+    if _KEYS.isdisjoint(body) and not prompt.added_tools:
+        return NO_HOSTED_WORK
+    tools = [*list_in(body, "tools"), *prompt.added_tools]
+    hosted = [tool for tool in _built_in(tools, prompt) if not _run_by_caller(tool)]
+    unbounded = list(_open_ended_settings(body))
+    if body.get("mcp_servers"):
+        hosted.append({"type": "mcp"})
+    if any(str(tool["type"]).startswith("mcp") for tool in hosted):
+        prompt.unseen.append("an MCP server's tools")
+    if not hosted or body.get("tool_choice") in ("none", {"type": "none"}):
+        return HostedWork(unbounded=tuple(unbounded)) if unbounded else NO_HOSTED_WORK
+    unbounded += filter(None, map(_why_unbounded, hosted))
+    charged = [tool for tool in hosted if _fee(tool)]
+    if endpoint == "messages":
+        limits = [count_in(tool, "max_uses") for tool in charged]
+        calls, advice = sum(filter(None, limits)), "set `max_uses` on the tool"
+        passes = max(MESSAGES_PASSES, calls + 1)
+    else:
+        limits = [count_in(body, "max_tool_calls") if endpoint == "responses" else None]
+        calls, advice = limits[0] or 0, "set `max_tool_calls` (a parameter of Responses)"
+        passes = calls + 1
+    if None in limits:
+        unbounded.append(f"the model may call a hosted tool any number of times: {advice}")
+    fees = tuple(dict.fromkeys(filter(None, map(_fee, charged)))) if calls or None in limits else ()
+    return HostedWork(passes, fees, calls if fees else 0, tuple(unbounded))
+
+
+def _built_in(tools: Sequence[Any], prompt: Prompt) -> list[Mapping[str, Any]]:
+    built_in = []
+    for given in tools:
+        tool = fields_of(given, "tools")
+        prompt.add_marker(tool)
+        prompt.schemas.append(tool)
+        if str(tool.get("type") or "custom") not in _DEFINED_BY_CALLER:
+            prompt.built_in_tools += 1
+            built_in.append(tool)
+    return built_in
+
+
+def _run_by_caller(tool: Mapping[str, Any]) -> bool:
+    if tool["type"] == "shell":
+        return object_in(tool, "environment").get("type") in (None, "local")
+    return tool.get("execution") == "client" or str(tool["type"]).startswith(_RUN_BY_CALLER)
+
+
+def _fee(tool: Mapping[str, Any]) -> str | None:
+    return next((meter for start, meter in _FEES.items() if str(tool["type"]).startswith(start)), None)
+
+
+def _why_unbounded(tool: Mapping[str, Any]) -> str | None:
+    kind = str(tool["type"])
+    if _fee(tool) or kind.startswith(_FREE):
+        return None
+    reasons = (reason for starts, reason in _WITHOUT_CEILING.items() if kind.startswith(starts))
+    return f"the tool {quoted(kind)} {next(reasons, 'has no known price')}: take it out of `tools`"
+
+
+def _open_ended_settings(body: Mapping[str, Any]) -> Iterator[str]:
+    """A setting that is read here must be in `_KEYS`."""
+    if isinstance(body.get("web_search_options"), Mapping):
+        yield "Chat Completions cannot limit searches: send to Responses and set `max_tool_calls`"
+    if "reasoning" in body and object_in(body, "reasoning").get("mode") == "pro":
+        yield 'pro mode bills any number of calls to the model: set `reasoning.mode` to "standard"'
+    if "multi_agent" in body and object_in(body, "multi_agent").get("enabled"):
+        yield "subagents may make any number of calls to the model: set `multi_agent.enabled` to false"
+    if "context_management" in body and _compacts(body["context_management"]):
+        yield "compaction is billed on top of the request: take it out of `context_management`"
+    if body.get("compaction"):
+        yield "a summary's length is the provider's choice: leave out `compaction`"
+    if body.get("fallbacks"):
+        yield "another model may be billed as well: leave out `fallbacks`"
+    if body.get("prompt") and not isinstance(body.get("tools"), (list, tuple)):
+        yield "a stored prompt may bring hosted tools: set `tools`, if only to []"
+
+
+def _compacts(value: Any) -> bool:
+    edits = value if isinstance(value, (list, tuple)) else list_in(fields_of(value or {}, "edits"), "edits")
+    return any(str(fields_of(edit or {}, "edits").get("type")).startswith("compact") for edit in edits)

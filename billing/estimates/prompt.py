@@ -1,0 +1,258 @@
+"""The input of a request body, sorted by how well its tokens can be counted, and the count itself."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from billing.errors import InputError
+from billing.estimates.images import Picture, image_tokens
+from billing.estimates.request_values import fields_of, list_in, object_in
+from billing.estimates.tokens import Range, ceiling_by_bytes, count_by_bytes, tiktoken_counter
+from billing.tables.records import Model
+
+DEEPEST_CONTENT = 16
+
+_TEXT_PARTS = frozenset({"text", "input_text", "output_text"})
+_IMAGE_PARTS = frozenset({"image", "image_url", "input_image", "computer_screenshot"})
+# Items whose whole content is in the body, and which the provider words in its own way.
+_CALLS = frozenset({
+    "function_call", "custom_tool_call", "computer_call", "local_shell_call", "shell_call",
+    "apply_patch_call", "tool_use", "server_tool_use", "mcp_tool_use", "refusal", "search_result",
+})  # fmt: skip
+_RESULTS = frozenset({
+    "function_call_output", "custom_tool_call_output", "computer_call_output", "local_shell_call_output",
+    "apply_patch_call_output", "tool_result", "mcp_tool_result",
+})  # fmt: skip
+_UNSEEN = {
+    **dict.fromkeys(("file", "input_file", "document", "container_upload"), "a file"),
+    **dict.fromkeys(("reasoning", "thinking", "redacted_thinking"), "earlier reasoning"),
+    "input_audio": "audio",
+    "item_reference": "a stored item",
+}
+_REFERENCE = re.compile(r'"\$ref":"#/(?:\$defs|definitions)/([^"]+)"')
+
+
+class TokenCount(NamedTuple):
+    """The input tokens of a request, before any hosted tool runs. `high` is None if nothing limits them."""
+
+    low: int
+    expected: int
+    high: int | None
+    method: str  # "given", "bytes" or the name of a tiktoken vocabulary
+
+
+class _Framing(NamedTuple):
+    """The most tokens that a provider is taken to add of its own; docs/estimates.md gives the evidence."""
+
+    request: int
+    message: int
+    tools: int
+
+
+_KNOWN_FRAMING = _Framing(request=16, message=8, tools=400)
+_UNKNOWN_FRAMING = _Framing(request=200, message=16, tools=1_000)
+# Where the provider joins two texts, tokens may merge or a separator may come between them.
+_AT_A_JOIN = 2
+_MESSAGES_TOOL_PROMPT = 300
+_BUILT_IN_TOOL_LIKELY, _BUILT_IN_TOOL_MOST = 1_000, 8_000
+
+
+class Prompt:
+    """Filled as a request is read. It refers to the caller's text, so no result may keep it."""
+
+    messages = built_in_tools = token_ids = 0
+    audio = False
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.calls: list[Any] = []
+        self.schemas: list[Any] = []
+        self.pictures: list[Picture] = []
+        self.unseen: list[str] = []
+        self.added_tools: list[Any] = []  # those that an item of the conversation brings
+        self.lifetimes: list[Any] = []  # the `ttl` of each cache marker; None for the default
+
+    def add(self, content: Any, place: str, depth: int = 0) -> None:
+        """Add a string, a message, a content part or a list of these."""
+        if isinstance(content, str):
+            self.texts.append(content)
+        elif depth > DEEPEST_CONTENT:
+            raise InputError(f"the request's `{place}` nests content more than {DEEPEST_CONTENT} deep")
+        elif isinstance(content, (list, tuple)):
+            self._add_list(content, place, depth + 1)
+        elif content:
+            self._add_item(fields_of(content, place), place, depth + 1)
+
+    def add_to_embed(self, content: Any) -> None:
+        """Add a string, a list of token ids, or a list of either."""
+        for item in content if isinstance(content, (list, tuple)) else [content]:
+            if isinstance(item, (int, list, tuple)):
+                self.token_ids += 1 if isinstance(item, int) else len(item)
+            else:
+                self.add(item, "input")
+
+    def add_marker(self, item: Mapping[str, Any]) -> None:
+        marker = item.get("cache_control") or item.get("prompt_cache_breakpoint")
+        if marker:
+            self.lifetimes.append(fields_of(marker, "cache marker").get("ttl"))
+
+    def _add_list(self, items: Sequence[Any], place: str, depth: int) -> None:
+        # A long conversation is mostly messages of a role and a text, so those take no call each.
+        texts, plain = self.texts, 0
+        for item in items:
+            text = item.get("content") if type(item) is dict else None
+            if type(text) is str and len(item) == 2 and "role" in item:
+                texts.append(text)
+                plain += 1
+            else:
+                self.add(item, place, depth)
+        self.messages += plain
+
+    def _add_item(self, item: Mapping[str, Any], place: str, depth: int) -> None:
+        self.add_marker(item)
+        kind = str(item.get("type") or ("message" if "role" in item else "item_reference"))
+        if kind in _TEXT_PARTS:
+            self.add(item.get("text"), place, depth)
+        elif kind == "message":
+            self._add_message(item, place, depth)
+        elif kind in _RESULTS:
+            self.messages += 1
+            self.calls.append(item.get("call_id") or item.get("tool_use_id"))
+            self.add(item.get("content") or item.get("output"), place, depth)
+        elif kind in _CALLS or (kind == "document" and _is_plain_text(item)):
+            self.messages += 1
+            self.calls.append(item)
+            self._add_inner_markers(item)
+        elif kind in _IMAGE_PARTS:
+            self.pictures.append(_picture(item, place))
+        else:
+            self.audio |= kind == "input_audio"
+            self.added_tools += _tools_in(item)
+            self._add_inner_markers(item.get("source") if kind == "document" else item)
+            self.unseen.append(_UNSEEN.get(kind, "an item that the provider expands"))
+
+    def _add_inner_markers(self, item: Any) -> None:
+        parts = item.get("content") if isinstance(item, Mapping) else None
+        for part in parts if isinstance(parts, (list, tuple)) else ():
+            if isinstance(part, Mapping):
+                self.add_marker(part)
+
+    def _add_message(self, message: Mapping[str, Any], place: str, depth: int) -> None:
+        self.messages += 1
+        self.add(message.get("content"), place, depth)
+        for key in ("name", "tool_calls", "function_call", "tool_call_id", "refusal", "reasoning_content"):
+            if message.get(key):
+                self.calls.append(message[key])
+        if message.get("audio"):
+            self.audio = True
+            self.unseen.append("audio")
+
+    def count(self, model: Model, endpoint: str, ceiling_only: bool = False) -> TokenCount:
+        """The tokens that the body shows. `high` is None if there is more, which `unseen` then names."""
+        exact = tiktoken_counter(model.tokenizer)
+        count = exact or (ceiling_by_bytes if ceiling_only else count_by_bytes)
+        framing = _KNOWN_FRAMING if exact else _UNKNOWN_FRAMING
+        low = likely = high = self.token_ids
+        if self.messages:
+            low += self.messages
+            likely += 3 + 4 * self.messages
+            high += framing.request + framing.message * self.messages
+        for text in self.texts if exact else ["\n".join(self.texts)]:
+            least, usual, most = count(text)
+            low, likely, high = low + max(least - _AT_A_JOIN, 0), likely + usual, high + most + _AT_A_JOIN
+        if self.calls or self.schemas or self.built_in_tools:
+            usual, most = self._reworded(count, endpoint)
+            likely, high = likely + usual, high + most + framing.tools
+        for picture in self.pictures:
+            usual, limit = image_tokens(picture, model.id)
+            likely, high = likely + usual, high + (limit or 0) + framing.message
+            if limit is None:
+                self.unseen.append("an image, for which this model has no known rule")
+        method = str(model.tokenizer) if exact else "bytes"
+        return TokenCount(low, likely, None if self.unseen else high, method)
+
+    def _reworded(self, count: Callable[[str], Range], endpoint: str) -> tuple[int, int]:
+        """The likely and the most tokens of what the provider rewrites: schemas, calls, built-in tools."""
+        _, likely, most = count(_json(self.calls))
+        if self.schemas:
+            text = _json(self.schemas)
+            _, usual, limit = count(text)
+            growth = sum(map(_inlined_length, self.schemas)) if '"$ref"' in text else len(text)
+            # Messages adds instructions to the JSON. The others write it as a signature, with few quotes.
+            usual += (
+                _MESSAGES_TOOL_PROMPT
+                if endpoint == "messages"
+                else -min(text.count('"') * 3 // 4, usual // 2)
+            )
+            likely, most = likely + usual, most + max(limit, limit * growth // len(text))
+        tools = self.built_in_tools
+        return likely + tools * _BUILT_IN_TOOL_LIKELY, most * 3 // 2 + tools * _BUILT_IN_TOOL_MOST
+
+
+def _tools_in(item: Mapping[str, Any]) -> Sequence[Any]:
+    if item.get("type") == "tool_addition":
+        definition = object_in(item, "tool").get("definition")
+        return [definition] if definition else []
+    if item.get("type") == "configuration_update":
+        update = object_in(item, "tools")
+        return [*list_in(update, "add"), *list_in(update, "replace")]
+    return list_in(item, "tools") if item.get("type") in ("additional_tools", "tool_search_output") else []
+
+
+def _is_plain_text(document: Mapping[str, Any]) -> bool:
+    # Citations make the provider split a document into marked sentences, at a cost that it does not state.
+    source = object_in(document, "source")
+    return source.get("type") == "text" and not document.get("citations")
+
+
+def _picture(item: Mapping[str, Any], place: str) -> Picture:
+    source = item.get("source") or item.get("image_url") or {}
+    fields = {"url": source} if isinstance(source, str) else fields_of(source, place)
+    url = str(fields.get("url", ""))
+    data = url.partition(";base64,")[2] if url.startswith("data:") else str(fields.get("data", ""))
+    return Picture(data, str(fields.get("detail") or item.get("detail") or "auto"))
+
+
+def _json(value: Any) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_as_json)
+    except (TypeError, ValueError, RecursionError):
+        raise InputError("the request's tools or tool calls are not JSON, or nest too deeply") from None
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Decimal) or not value:  # the SDKs' markers for "not given" are falsy
+        return str(value)
+    if isinstance(value, type) and (schema := getattr(value, "model_json_schema", None)):
+        return schema()
+    return dict(fields_of(value, "tools"))
+
+
+def _inlined_length(schema: Any) -> int:
+    """The length of a schema's JSON once each `$ref` is replaced by its definition, as a provider may do."""
+    definitions: dict[str, Any] = {}
+
+    def collect(node: dict[str, Any]) -> dict[str, Any]:
+        for key in ("$defs", "definitions"):
+            if isinstance(node.get(key), dict):
+                definitions.update(node[key])
+        return node
+
+    text = _json(schema)
+    json.loads(text, object_hook=collect)
+    lengths: dict[str, int] = {}
+
+    def length(source: str) -> int:
+        names = _REFERENCE.findall(source)
+        for name in names:
+            if name not in lengths:
+                lengths[name] = 0  # a definition that refers to itself is not inlined again
+                lengths[name] = length(_json(definitions.get(name)))
+        return len(source) + sum(lengths[name] for name in names)
+
+    try:
+        return length(text)
+    except RecursionError:
+        raise InputError("the request's schemas chain too many `$ref`s to be counted") from None

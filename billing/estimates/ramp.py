@@ -1,0 +1,274 @@
+"""Fast mode's limit on the growth of traffic: a plan that keeps to it, and a check of a log."""
+
+from datetime import datetime
+from decimal import Decimal
+from itertools import count
+from typing import Any, NamedTuple
+
+from billing.errors import InputError
+from billing.estimates.bounds import USUAL_OUTPUT
+from billing.estimates.outlook import FAST
+from billing.estimates.request_values import whole
+from billing.meters import split
+from billing.money import EXACT, plain, shown
+from billing.pricing.book import PriceBook
+from billing.pricing.card import STANDARD
+from billing.pricing.cost import Charge, Cost
+from billing.reading.times import When, as_datetime, to_instant, zone
+from billing.render.display import html_notes, html_table, text_table
+
+# From the section on ramp rate limits of this provider's Fast mode guide.
+PROVIDER = "openai"
+FREE_RATE = 1_000_000
+GROWTH_PERCENT = 50
+STEP_MINUTES = 15
+RULE = (
+    f"This is OpenAI's rule of thumb, not a guarantee: past {FREE_RATE:,} input tokens a minute across the "
+    f"organisation, grow by at most {GROWTH_PERCENT}% every {STEP_MINUTES} minutes. The real limit varies "
+    "with the model and the load."
+)
+USUAL_REQUEST = 2_000
+_MINUTES_SHOWN = 40
+
+
+def allowed_after(rate: int) -> int:
+    """The most input tokens a minute that may follow one step at this rate."""
+    return max(FREE_RATE, rate * (100 + GROWTH_PERCENT) // 100)
+
+
+class RampStep(NamedTuple):
+    start: datetime
+    tokens_per_minute: int
+    cost: Cost  # of one step's minutes, all served fast
+    standard_cost: Cost
+
+
+class RampPlan(NamedTuple):
+    """The last of the `steps` is the first at the target rate. `cost` is that of those before it."""
+
+    model: str
+    steps: tuple[RampStep, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def minutes(self) -> int:
+        return STEP_MINUTES * (len(self.steps) - 1)
+
+    @property
+    def cost(self) -> Cost:
+        return sum((step.cost for step in self.steps[:-1]), Cost())
+
+    @property
+    def premium(self) -> Decimal:
+        """What `cost` is above the standard tier's price of the same traffic."""
+        standard = sum((step.standard_cost for step in self.steps[:-1]), Cost())
+        return EXACT.subtract(self.cost.total, standard.total)
+
+    def to_dict(self) -> dict[str, Any]:
+        steps = [
+            {
+                "start": step.start.isoformat(),
+                "tokens_per_minute": step.tokens_per_minute,
+                "cost": plain(step.cost.total),
+                "standard_cost": plain(step.standard_cost.total),
+            }
+            for step in self.steps
+        ]
+        return {
+            "model": self.model,
+            "minutes": self.minutes,
+            "cost": plain(self.cost.total),
+            "premium": plain(self.premium),
+            "currency": self.steps[0].cost.currency,
+            "steps": steps,
+            "notes": list(self.notes),
+        }
+
+    def __repr__(self) -> str:
+        return "\n\n".join([self._summary(), text_table(*self._table()), "\n".join(self.notes)])
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._table(), self._summary()) + html_notes(self.notes)
+
+    def _summary(self) -> str:
+        goal = f"{self.model} reaches {self.steps[-1].tokens_per_minute:,} input tokens a minute"
+        if not self.minutes:
+            return f"{goal} at once: no ramp is needed."
+        premium = shown(self.premium, self.cost.currency)
+        return (
+            f"{goal} after {self.minutes} minutes. The ramp costs {self.cost}, {premium} more than standard."
+        )
+
+    def _table(self) -> tuple[list[str], list[list[object]]]:
+        header = ["From", "Tokens a minute", f"Fast, {STEP_MINUTES} minutes", "Standard"]
+        return header, [
+            [_minute(start), f"{rate:,}", fast, standard] for start, rate, fast, standard in self.steps
+        ]
+
+
+class Minute(NamedTuple):
+    """The traffic that asked for fast mode, or was served in it, in one minute."""
+
+    start: datetime
+    input_tokens: int
+    allowed: int | None  # None at the start of the log, where the traffic before is unknown
+    requests: int
+    downgraded: int
+
+    @property
+    def broke_rule(self) -> bool:
+        return self.allowed is not None and self.input_tokens > self.allowed
+
+
+class RampCheck(NamedTuple):
+    """`minutes` holds those that broke the rule or saw a downgrade. `unpriced` rows could not be counted."""
+
+    minutes: tuple[Minute, ...]
+    requests: int
+    peak: int
+    unpriced: int
+    notes: tuple[str, ...]
+
+    @property
+    def broken(self) -> tuple[Minute, ...]:
+        return tuple(minute for minute in self.minutes if minute.broke_rule)
+
+    @property
+    def downgraded(self) -> int:
+        return sum(minute.downgraded for minute in self.minutes)
+
+    def to_dict(self) -> dict[str, Any]:
+        minutes = [
+            {**minute._asdict(), "start": minute.start.isoformat(), "broke_rule": minute.broke_rule}
+            for minute in self.minutes
+        ]
+        totals = {"broken": len(self.broken), "downgraded": self.downgraded}
+        return {**self._asdict(), **totals, "minutes": minutes, "notes": list(self.notes)}
+
+    def __repr__(self) -> str:
+        table = [text_table(*self._table())] if self.minutes else []
+        return "\n\n".join([self._summary(), *table, "\n".join(self._notes())])
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._table(), self._summary()) + html_notes(self._notes())
+
+    def _summary(self) -> str:
+        inside = sum(minute.downgraded for minute in self.broken)
+        return (
+            f"Fast requests: {self.requests:,}, at up to {self.peak:,} input tokens a minute.\n"
+            f"Minutes that broke the rule: {len(self.broken):,}. "
+            f"Downgrades in them: {inside:,} of {self.downgraded:,}."
+        )
+
+    def _notes(self) -> list[str]:
+        more = len(self.minutes) - _MINUTES_SHOWN
+        return [f"{more:,} more minutes are in `minutes` and in --json."] * (more > 0) + list(self.notes)
+
+    def _table(self) -> tuple[list[str], list[list[str]]]:
+        rows = [
+            [
+                _minute(minute.start),
+                *("-" if figure is None else f"{figure:,}" for figure in minute[1:]),
+                "broke the rule" if minute.broke_rule else "",
+            ]
+            for minute in self.minutes[:_MINUTES_SHOWN]
+        ]
+        return ["Minute", "Input tokens", "Allowed", "Requests", "Downgraded", ""], rows
+
+
+def plan_ramp(
+    book: PriceBook,
+    model: str,
+    start: int,
+    target: int,
+    *,
+    input_tokens: int = USUAL_REQUEST,
+    cached_tokens: int = 0,
+    output_tokens: int = USUAL_OUTPUT,
+    provider: str | None = None,
+    at: When = None,
+    region: str | None = None,
+    project: str | None = None,
+) -> RampPlan:
+    """The quickest ramp from `start` to `target` input tokens a minute. The counts are of a typical request.
+
+    >>> plan = billing.plan_ramp("gpt-5.6-sol", 200_000, 3_000_000)
+    >>> [step.tokens_per_minute for step in plan.steps]
+    [1000000, 1500000, 2250000, 3000000]
+    """
+    tariff, instant, target = book.tariff(model, provider), to_instant(at), whole(target, "the target rate")
+    typical = split(
+        {"input_tokens": input_tokens, "cache_read_tokens": cached_tokens, "output_tokens": output_tokens}
+    )
+    size = whole(input_tokens, "input_tokens")
+    if not size:
+        raise InputError("input_tokens is the size of a typical request, and must be at least 1")
+
+    def cost(tier: str, since: int, rate: int) -> Cost:
+        quantities = {meter: int(each) * rate // size for meter, each in typical.items()}
+        quantities["input"] = rate - quantities.get("cache_read", 0)
+        minutes = range(since, since + 60 * STEP_MINUTES, 60)
+        return Cost(Charge(tariff.card(m, size, tier, region, None, project), quantities, m) for m in minutes)
+
+    rates = [min(target, max(whole(start, "the starting rate"), FREE_RATE))]
+    while rates[-1] < target:
+        rates.append(min(target, allowed_after(rates[-1])))
+    steps = tuple(
+        RampStep(as_datetime(since), rate, cost(FAST, since, rate), cost(STANDARD, since, rate))
+        for since, rate in zip(count(instant, 60 * STEP_MINUTES), rates, strict=False)
+    )
+    request = (
+        f"A request is taken to have {size:,} input tokens, {typical.get('cache_read', 0):,} of them cached, "
+        f"and {typical.get('output', 0):,} output tokens."
+    )
+    return RampPlan(tariff.model.id, steps, (RULE, request, *steps[-1].cost.assumptions))
+
+
+def check_ramp(book: PriceBook, usage: Any, **log_options: Any) -> RampCheck:
+    """The minutes of a usage log in which fast traffic grew too quickly, or was downgraded.
+
+    `usage` and the options are those of `price_log`. The log should hold the whole organisation's traffic.
+
+    >>> len(billing.check_ramp("examples/ramp.csv").broken)
+    2
+    """
+    from billing.logs.log import price_log
+
+    log = price_log(book, usage, **log_options)
+    rows = log.db.execute(_FAST_MINUTES, {"provider": PROVIDER, "fast": FAST}).fetchall()
+    rates = {minute: tokens for minute, tokens, *_ in rows}
+    # The log's first minute may be only a part of one, so the first whole minute stands for the time before.
+    opening = -(-log.span[0] // 60) if log.span else 0
+    local, minutes = zone(log.timezone), []
+    for minute, tokens, requests, downgraded, _ in rows:
+        if downgraded or tokens > FREE_RATE:
+            allowed = _allowed_at(minute, rates, opening)
+            if downgraded or (allowed and tokens > allowed):
+                minutes.append(Minute(as_datetime(minute * 60, local), tokens, allowed, requests, downgraded))
+    notes = [RULE]
+    if rows and not any(row[-1] for row in rows):
+        notes.append("No row says which tier it asked for (`requested_tier`), so no downgrade can be seen.")
+    if unpriced := log.counts.unpriced:
+        notes.append(f"Rows that could not be priced, and so are not counted: {unpriced:,}.")
+    total = sum(row[2] for row in rows)
+    return RampCheck(tuple(minutes), total, max(rates.values(), default=0), unpriced, tuple(notes))
+
+
+_FAST_MINUTES = """
+SELECT time // 60, sum(input_tokens), count(*), count(*) FILTER (downgraded), count(requested_tier)
+FROM requests
+WHERE outcome = 'priced' AND part = 0 AND provider = $provider AND (tier = $fast OR requested_tier = $fast)
+GROUP BY 1 ORDER BY 1
+"""
+
+
+def _allowed_at(minute: int, rates: dict[int, int], opening: int) -> int | None:
+    """Traffic comes in bursts, so its level one step ago is the peak of the step that ended then."""
+    if minute <= opening:
+        return None
+    last = max(minute - STEP_MINUTES, opening)
+    return allowed_after(max(rates.get(earlier, 0) for earlier in range(last - STEP_MINUTES + 1, last + 1)))
+
+
+def _minute(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M %Z}"

@@ -1,0 +1,1 @@
+"""Many requests at once: files, frames, duplicates and groups."""

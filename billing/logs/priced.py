@@ -1,0 +1,259 @@
+"""A priced log: its totals, where every row went, and ways to divide it."""
+
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from billing.errors import InputError, UnpricedError, quoted
+from billing.logs.keys import CARD_KEYS, METER, key_name
+from billing.logs.resolution import Resolution
+from billing.logs.results import Counts, Group, Problem, Reason, Slice
+from billing.logs.row_export import write_rows
+from billing.logs.slicing import add_slices, cut_slices, whole_slices
+from billing.logs.store import Store
+from billing.logs.verdicts import DUPLICATE, PRICED, REJECTED, UNPRICED, Trait
+from billing.money import ZERO, plain, shown
+from billing.pricing.book import PriceBook
+from billing.reading.database import Database
+from billing.reading.files import PathLike
+from billing.reading.queries import failing_as
+from billing.reading.times import When, to_instant, zone
+from billing.render.display import html_notes, html_table
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+Bound = When | int
+LISTED_PROBLEMS = 100
+_FAILED = "the log cannot be priced"
+
+
+class PricedLog:
+    """What `price_log` returns. It holds a database connection, so one thread at a time may use it.
+
+    >>> log = billing.price_log("examples/usage.jsonl")
+    >>> log.counts.rows == sum(log.counts[1:])
+    True
+    """
+
+    def __init__(self, store: Store, book: PriceBook, at: int | None, timezone: str, db: Database) -> None:
+        self.book, self.timezone = book, timezone
+        self._store, self._at, self._db = store, at, db
+        with failing_as(_FAILED):
+            self._resolution = resolution = Resolution(db, store, book, at)
+        self.tags, self.meters, self.cards = tuple(store.tags), resolution.meters, resolution.cards
+        self.assumptions = (*store.notes, *resolution.assumptions)
+        rows = dict.fromkeys((PRICED, UNPRICED, DUPLICATE, REJECTED), 0)
+        for tally in resolution.tallies:
+            rows[tally.verdict.outcome] += tally.rows
+        self.counts = Counts(sum(rows.values()), *rows.values())
+        self.complete = not self.counts.unpriced
+        self.totals = _by_currency(self.slices())
+
+    @property
+    def total(self) -> Decimal:
+        """The cost of the whole log. For what could be priced of a log with gaps, see `totals`."""
+        if not self.complete:
+            reason, _, file, line = self.reasons()[0]
+            raise UnpricedError(
+                f"{self.counts.unpriced:,} of {self.counts.rows:,} rows have no price, so there is no total; "
+                f"`totals` has the sum of the others. {file}, line {line}: {reason}"
+            )
+        return self.totals.get(self.currency, ZERO)
+
+    @property
+    def currency(self) -> str:
+        if len(self.totals) > 1:
+            raise InputError(f"costs in {' and '.join(self.totals)} cannot be added; `totals` has each")
+        return next(iter(self.totals), "USD")
+
+    @property
+    def places(self) -> int:
+        """The decimals of `cost` in `requests`."""
+        return self._resolution.places
+
+    @cached_property
+    def floors(self) -> dict[str, Decimal]:
+        """The least that the requests which were cut short cost. It is not in `totals`."""
+        cut_short = f"outcome = '{UNPRICED}' AND traits & {Trait.INCOMPLETE.value} > 0"
+        return _by_currency(whole_slices(self._resolution, (), cut_short))
+
+    @cached_property
+    def span(self) -> tuple[int, int] | None:
+        """The first and last time, in Unix seconds."""
+        [(first, last)] = self._fetch("SELECT min(first), max(last) FROM judged")
+        return None if first is None else (first, last)
+
+    def groups(
+        self, by: str | Sequence[str], timezone: str | None = None, start: Bound = None, end: Bound = None
+    ) -> list[Group]:
+        """The priced requests by `model`, `day`, `meter`, a tag and so on. The groups add up to `totals`."""
+        names = _names(by)
+        others = [name for name in names if key_name(name) != METER]
+        if len(others) < len(names) - 1:
+            raise InputError("group by meter only once")
+        return add_slices(self.slices(others, timezone=timezone, start=start, end=end), names)
+
+    def slices(
+        self,
+        by: str | Sequence[str] = (),
+        *,
+        timezone: str | None = None,
+        start: Bound = None,
+        end: Bound = None,
+        outcome: str = PRICED,
+        edges: Sequence[int] = (),
+        thresholds: Sequence[int] = (),
+        used: Sequence[str] = (),
+    ) -> list[Slice]:
+        """The quantities for each group and rate card, from `start` until before `end`.
+
+        No slice has requests on both sides of one of `edges` (instants) or `thresholds` (total input),
+        or mixes those that have one of the meters in `used` with those that do not.
+        """
+        if outcome not in (PRICED, DUPLICATE, REJECTED):
+            raise InputError(f"an outcome is priced, duplicate or rejected, not {quoted(outcome)}")
+        names, period, where = _names(by), self._period(start, end), f"outcome = '{outcome}'"
+        with failing_as(_FAILED):
+            if (
+                period == "true"
+                and not (edges or thresholds or used)
+                and all(key_name(n) in CARD_KEYS for n in names)
+            ):
+                return whole_slices(self._resolution, names, where)
+            self._store.announce("Grouping", self.db)
+            named_zone = zone_name(timezone or self.timezone)
+            return cut_slices(
+                self._resolution, names, f"{where} AND {period}", named_zone, edges, thresholds, used
+            )
+
+    def problems(self, limit: int | None = LISTED_PROBLEMS) -> list[Problem]:
+        """The first rows that have no price, in the order of the files."""
+        if self.complete:
+            return []
+        first = "" if limit is None else f"LIMIT {max(int(limit), 0)}"
+        found = self._fetch(f"SELECT record, reason FROM {self._unpriced} ORDER BY record {first}")
+        return [Problem(*self.place(record), reason) for record, reason in found]
+
+    def reasons(self, start: Bound = None, end: Bound = None) -> list[Reason]:
+        """The rows with no price by reason, the commonest first. One with no time may be in any period."""
+        if self.complete:
+            return []
+        # A reason that quotes a cell differs from row to row.
+        cause = "IF(fault IS NULL, reason, regexp_replace(reason, '''.*''|\\d+', '', 'g'))"
+        found = self._fetch(
+            f"""SELECT arg_min(reason, record), count(*), min(record) FROM {self._unpriced}
+            WHERE time IS NULL OR {self._period(start, end)} GROUP BY {cause} ORDER BY 2 DESC, 3"""
+        )
+        return [Reason(reason, rows, *self.place(record)) for reason, rows, record in found]
+
+    def place(self, record: int) -> tuple[str, int]:
+        """The file and line of a `record` of `requests`."""
+        with failing_as(_FAILED):
+            return self._store.place(record)
+
+    def repriced(self, book: PriceBook) -> "PricedLog":
+        """The same requests under other tables or contracts. No file is parsed again."""
+        return PricedLog(self._store, book, self._at, self.timezone, self._store.connection())
+
+    @cached_property
+    def db(self) -> Database:
+        """The connection, in which the view `requests` has a row for each billed part of each row."""
+        with failing_as(_FAILED):
+            self._resolution.create_requests()
+        return self._db
+
+    def requests(self) -> "DuckDBPyRelation":
+        return self.db.view("requests")
+
+    def write(self, path: PathLike) -> None:
+        """Every row with its outcome and cost, as .csv or .parquet."""
+        self._store.announce("Writing", self.db)
+        write_rows(self.db, self._store, path)
+
+    def to_dict(self, by: str | Sequence[str] = ()) -> dict[str, Any]:
+        """Ready for `json.dumps`. With several currencies `total` is None, and `totals` has each."""
+        names, is_one = _names(by), len(self.totals) < 2
+        return {
+            "total": plain(self.totals.get(self.currency, ZERO)) if is_one else None,
+            "currency": self.currency if is_one else None,
+            "complete": self.complete,
+            "totals": {currency: plain(total) for currency, total in self.totals.items()},
+            "floors": {currency: plain(floor) for currency, floor in self.floors.items()},
+            "rows": self.counts.rows,
+            "requests": self.counts.priced,
+            "unpriced": self.counts.unpriced,
+            "duplicates": self.counts.duplicates,
+            "rejected": self.counts.rejected,
+            "timezone": self.timezone,
+            "groups": [group.to_dict(names) for group in self.groups(names)] if names else [],
+            "reasons": [reason._asdict() for reason in self.reasons()],
+            "problems": [problem._asdict() for problem in self.problems()],
+            "assumptions": list(self.assumptions),
+        }
+
+    def close(self) -> None:
+        """Free the memory and the temporary files, which also happens when the log is collected."""
+        self._store.close() if self._db is self._store.db else self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __str__(self) -> str:
+        totals = " and ".join(shown(total, currency) for currency, total in self.totals.items()) or "nothing"
+        return f"{totals}{'' if self.complete else ', incomplete'}: {self.counts}"
+
+    def __repr__(self) -> str:
+        return f"<PricedLog {self}>"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (*group.key, f"{group.requests:,}", shown(group.cost, group.currency))
+            for group in self.groups("model")
+        ]
+        gaps = [
+            f"{each.rows:,} unpriced: {each.file}, line {each.line}: {each.reason}"
+            for each in self.reasons()[:10]
+        ]
+        return html_table(("Model", "Requests", "Cost"), rows, str(self)) + html_notes(
+            [*gaps, *self.assumptions]
+        )
+
+    @property
+    def _unpriced(self) -> str:
+        rows = self._resolution.judged_rows
+        wanted = f"outcome = '{UNPRICED}' AND part = 0"
+        return f"(SELECT record, time, fault, coalesce(fault, reason) AS reason FROM {rows} WHERE {wanted})"
+
+    def _period(self, start: Bound, end: Bound) -> str:
+        """A bound that the whole log lies within is left out."""
+        first, last = (
+            bound if isinstance(bound, int | None) else to_instant(bound) for bound in (start, end)
+        )
+        span = self.span if (first, last) != (None, None) else None
+        tests = []
+        if span and first is not None and first > span[0]:
+            tests.append(f"time >= {first}")
+        if span and last is not None and last <= span[1]:
+            tests.append(f"time < {last}")
+        return " AND ".join(tests) or "true"
+
+    def _fetch(self, query: str) -> list[Any]:
+        with failing_as(_FAILED):
+            return self._db.execute(query).fetchall()
+
+
+def zone_name(name: str) -> str:
+    return "UTC" if name == "UTC" else str(zone(name))
+
+
+def _names(by: str | Iterable[str]) -> list[str]:
+    return [name.strip() for name in by.split(",") if name.strip()] if isinstance(by, str) else list(by)
+
+
+def _by_currency(slices: Iterable[Slice]) -> dict[str, Decimal]:
+    return {group.currency: group.cost for group in add_slices(slices, ())}

@@ -1,0 +1,268 @@
+"""Giving each row its rate card.
+
+The database sums the rows into *lots*, by route, tick, band and traits. Lots in the same state of their
+timeline are one kind, and each kind is put to the price book once.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from billing.errors import InputError
+from billing.logs import store as stored
+from billing.logs.duplicates import find_duplicates
+from billing.logs.fields import FRACTION_PLACES
+from billing.logs.routes import find_routes
+from billing.logs.store import Store, tag_column
+from billing.logs.verdicts import METER_BITS, PRICED, UNPRICED, Judge, Kind, Trait, Verdict
+from billing.meters import METERS
+from billing.money import EXACT, ZERO, plain
+from billing.pricing.book import PriceBook
+from billing.pricing.card import RateCard
+from billing.reading.database import Database, literal
+from billing.reading.queries import aliased, cases, load_table, trimmed
+from billing.reading.times import iso
+
+# The decimals of a row's cost. It has more if a rate needs them, but the whole number has only 38 digits.
+USUAL_PLACES, MOST_PLACES = 18, 28
+
+_LOT = "route, tick, band, traits"
+_VERDICT_TYPES = {
+    **dict.fromkeys(("route", "state", "band", "card"), "INTEGER"),
+    **dict.fromkeys(("traits", "implied_requests"), "BIGINT"),
+    **dict.fromkeys(("outcome", "reason", "asked"), "VARCHAR"),
+    "downgraded": "BOOLEAN",
+}
+
+
+class Tally(NamedTuple):
+    verdict: Verdict
+    traits: int
+    rows: int
+
+
+class Resolution:
+    """Leaves the table `judged`, of lots with their verdicts, and on request the view `requests`."""
+
+    def __init__(self, db: Database, store: Store, book: PriceBook, at: int | None) -> None:
+        self.db, self.store, self.book = db, store, book
+        self._counted = _meters_of(store)
+        rows = f"(SELECT * REPLACE (coalesce(time, {literal(at)}) AS time), time AS own_time FROM logged)"
+        store.announce("Finding prices", db)
+        self.routes = find_routes(db, store, book, rows)
+        if store.has_duplicates is None:
+            store.announce("Finding duplicates", db)
+            store.has_duplicates = store.deduplicate and find_duplicates(db, store, self.routes.joined)
+        store.announce("Pricing", db)
+        self._judge(self.routes.joined)
+        if "part" in store.columns and self._spoil_requests():
+            spoiled = "SELECT rows.* REPLACE (coalesce(problem, spoiled.reason) AS problem)"
+            self._judge(f"({spoiled} FROM {self.routes.joined} AS rows LEFT JOIN spoiled USING (record))")
+
+    @property
+    def meters(self) -> tuple[str, ...]:
+        implied = any(tally.verdict.implied_requests for tally in self.tallies)
+        return tuple(meter for meter in METERS if meter in self._counted or (implied and meter == "request"))
+
+    def quantities(self, rows: str) -> dict[str, str]:
+        """SQL for the quantities of a lot or a row, which stands for this number of rows."""
+        quantities = {meter: f"q_{meter}" if meter in self._counted else "0" for meter in self.meters}
+        if "request" in quantities:
+            quantities["request"] += f" + implied_requests * {rows}"
+        return quantities
+
+    def _judge(self, joined: str) -> None:
+        self.db.execute(f"CREATE OR REPLACE TEMP VIEW sorted AS {self._sorted(joined)}")
+        sums = aliased({f"q_{meter}": f"sum(q_{meter})" for meter in self._counted})
+        parts = "count(*) FILTER (part = 0)" if "part" in self.store.columns else "count(*)"
+        lots = f"""SELECT {_LOT}, min(time) AS first, max(time) AS last, min(input_tokens) AS least_input,
+            max(input_tokens) AS most_input, {parts} AS requests, count(*) AS parts, {sums}
+            FROM sorted GROUP BY ALL"""
+        self.db.execute(
+            f"""CREATE OR REPLACE TEMP TABLE lots AS SELECT lots.*, coalesce(state, -1) AS state
+            FROM ({lots}) AS lots JOIN routes USING (route)
+            ASOF LEFT JOIN timelines ON routes.timeline = timelines.timeline AND first >= since"""
+        )
+        kinds = self.db.execute(
+            """SELECT route, state, band, traits, min(first), max(last), coalesce(min(least_input), 0),
+            sum(requests) FROM lots GROUP BY ALL ORDER BY 5, 1, 2, 3, 4"""
+        ).fetchall()
+        judge, numbers = Judge(self.book), dict[RateCard, int]()
+        self.tallies: list[Tally] = []
+        rows = []
+        for route, state, band, traits, first, last, least_input, requests in kinds:
+            verdict = judge.verdict(Kind(self.routes.routes[route], traits, first, last, least_input))
+            self.tallies.append(Tally(verdict, traits, requests))
+            outcome, card, reason, asked, downgraded, implied = verdict
+            number = None if card is None else numbers.setdefault(card, len(numbers))
+            rows.append((route, state, band, number, traits, implied, outcome, reason, asked, downgraded))
+        self.cards, self.assumptions = list(numbers), tuple(judge.assumptions)
+        load_table(self.db, "verdicts", _VERDICT_TYPES, rows)
+        self.db.execute(
+            "CREATE OR REPLACE TEMP TABLE judged AS "
+            "FROM lots JOIN verdicts USING (route, state, band, traits)"
+        )
+
+    def _sorted(self, joined: str) -> str:
+        quantities = {meter: self._quantity(meter) for meter in self._counted}
+        overruns = [
+            (f"q_{meter} < 0", self._overrun(meter)) for meter in self._counted if self._inside(meter)
+        ]
+        traits = {
+            Trait.DUPLICATE: "record IN (FROM duplicates)" if self.store.has_duplicates else "false",
+            Trait.REJECTED: f"standing = {stored.REJECTED}",
+            Trait.INCOMPLETE: f"standing = {stored.INCOMPLETE}",
+            Trait.FAULTY: " OR ".join(["problem IS NOT NULL", *(test for test, _ in overruns)]),
+            Trait.UNTIMED: "time IS NULL",
+            Trait.NO_INPUT: "input_tokens IS NULL",
+            Trait.NO_OUTPUT: "output_tokens IS NULL",
+            **{METER_BITS[meter]: f"q_{meter} > 0" for meter in self._counted},
+        }
+        bits = " | ".join(f"(({test}) IS TRUE)::BIGINT * {int(bit)}" for bit, test in traits.items())
+        split = aliased({f"q_{meter}": sql for meter, sql in quantities.items()})
+        return f"""SELECT *, {bits} AS traits, coalesce(problem, {cases(overruns)}) AS fault
+            FROM (SELECT *, {split} FROM {joined})"""
+
+    def _inside(self, outer: str) -> list[str]:
+        return [
+            meter.column for meter in METERS.values() if meter.within == outer and meter.name in self._counted
+        ]
+
+    def _count(self, column: str) -> str:
+        return f"coalesce({column}, 0)" if column in self.store.columns else "0"
+
+    def _quantity(self, meter: str) -> str:
+        return " - ".join(map(self._count, [METERS[meter].column, *self._inside(meter)]))
+
+    def _overrun(self, meter: str) -> str:
+        outer = METERS[meter].column
+        inner = ", ".join(
+            f"IF({self._count(column)} > 0, '{column}', NULL)" for column in self._inside(meter)
+        )
+        return f"concat_ws(' + ', {inner}) || ' is more than {outer}, which must include them'"
+
+    def _spoil_requests(self) -> bool:
+        """A request has a price only if all its parts have, in one currency. Says whether any has none."""
+        load_table(
+            self.db,
+            "currencies",
+            {"card": "INTEGER", "currency": "VARCHAR"},
+            enumerate(card.currency for card in self.cards),
+        )
+        self.db.execute(
+            f"""CREATE TEMP TABLE spoiled AS SELECT record, coalesce(arg_min(coalesce(fault, reason), part),
+                'the parts of the request are priced in different currencies') AS reason
+            FROM sorted JOIN judged USING ({_LOT}) LEFT JOIN currencies USING (card)
+            WHERE record IN (SELECT record FROM logged WHERE part > 0) GROUP BY record
+            HAVING bool_or(outcome = '{PRICED}')
+                AND (bool_or(outcome = '{UNPRICED}') OR count(DISTINCT currency) > 1)"""
+        )
+        return bool(self.db.execute("FROM spoiled LIMIT 1").fetchall())
+
+    @property
+    def judged_rows(self) -> str:
+        """SQL for each row with its verdict."""
+        verdict = "outcome, card, reason, asked, downgraded, implied_requests"
+        return f"sorted JOIN (SELECT {_LOT}, {verdict} FROM judged) USING ({_LOT})"
+
+    @cached_property
+    def places(self) -> int:
+        """The decimals that hold every row's cost exactly."""
+        needed = max(
+            (
+                -int(EXACT.normalize(rate).as_tuple().exponent) + FRACTION_PLACES * METERS[meter].fractional
+                for card in self.cards
+                for meter in self.meters
+                if (rate := card.rates.get(meter))
+            ),
+            default=0,
+        )
+        if needed > MOST_PLACES:
+            raise InputError(
+                f"a cost needs {needed} decimals, and a column of costs holds {MOST_PLACES}; "
+                "write the rates and percentages of your tables with fewer"
+            )
+        return max(needed, USUAL_PLACES)
+
+    def create_requests(self) -> None:
+        self._load_cards()
+        quantities = self.quantities("1")
+        amounts = {meter: f"({quantity}) * r_{meter}" for meter, quantity in quantities.items()}
+        labels = literal_list([file.label for file in self.store.files])
+        columns = {
+            **{name: name for name in ("record", "part")},
+            "file": f"{labels}[file + 1]",
+            "id": f"nullif({trimmed('id')}, '')",
+            **{name: name for name in ("time", "outcome", "card")},
+            "reason": f"IF(outcome = '{UNPRICED}', coalesce(fault, reason), NULL)",
+            "provider": "nullif(seller, '')",
+            "model": "coalesce(card_model, model)",
+            "logged_model": "model",
+            "tier": "coalesce(card_tier, service_tier)",
+            **{name: f"card_{name}" for name in ("band", "discount", "version", "currency")},
+            "region": "IF(card IS NULL, region, card_region)",
+            "completion_window": "IF(card IS NULL, completion_window, card_window)",
+            "requested_tier": "asked",
+            **{name: name for name in ("downgraded", "project", "status", "stated_cost")},
+            "input_tokens": "coalesce(input_tokens, 0)",
+            "standing": "standing",
+            **{f"logged_{name}": f"IF(problem IS NULL, {name}, NULL)" for name in self.store.counts},
+            **{f"q_{meter}": quantity for meter, quantity in quantities.items()},
+            "cost": self._billed(" + ".join(amounts.values())),
+            **{f"{meter}_cost": self._billed(amount) for meter, amount in amounts.items()},
+            **{tag_column(tag): tag_column(tag) for tag in self.store.tags},
+        }
+        source = f"{self.judged_rows} LEFT JOIN cards USING (card)"
+        self.db.execute(f"CREATE TEMP VIEW requests AS SELECT {aliased(columns)} FROM {source}")
+
+    def _billed(self, amount: str) -> str:
+        chosen = f"CASE outcome WHEN '{PRICED}' THEN {amount} WHEN '{UNPRICED}' THEN NULL ELSE 0 END"
+        return f"({chosen})::DECIMAL(38, {self.places})"
+
+    def _load_cards(self) -> None:
+        types = {
+            **dict.fromkeys(("card", "card_band"), "BIGINT"),
+            "card_discount": "DECIMAL(18, 6)",
+            **{
+                f"card_{name}": "VARCHAR"
+                for name in ("model", "tier", "region", "window", "version", "currency")
+            },
+            **{
+                f"r_{meter}": f"DECIMAL(38, {self.places - FRACTION_PLACES * METERS[meter].fractional})"
+                for meter in self.meters
+            },
+        }
+        rows = (
+            (
+                *(
+                    number,
+                    card.band,
+                    plain(card.percent_off),
+                    card.model,
+                    card.tier,
+                    card.region,
+                    card.window,
+                ),
+                *(version_name(card), card.currency, *(plain(card.rates.get(m, ZERO)) for m in self.meters)),
+            )
+            for number, card in enumerate(self.cards)
+        )
+        load_table(self.db, "cards", types, rows)
+
+
+def version_name(card: RateCard) -> str | None:
+    """When the card's version started. An imported one may have no start."""
+    return iso(card.version.start) if card.version.start >= 0 else None
+
+
+def literal_list(texts: Sequence[str]) -> str:
+    return f"([{', '.join(map(literal, texts))}]::VARCHAR[])"
+
+
+def _meters_of(store: Store) -> tuple[str, ...]:
+    """The meters that have a column, and those that they lie within."""
+    names = {"input", "output", *(name for name, meter in METERS.items() if meter.column in store.columns)}
+    for meter in reversed(METERS.values()):
+        if meter.name in names and meter.within:
+            names.add(meter.within)
+    return tuple(name for name in METERS if name in names)

@@ -1,1 +1,0 @@
-"""Before a request is sent: estimates, schedules, traffic ramps, budgets and tracked clients."""

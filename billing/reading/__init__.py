@@ -1,0 +1,1 @@
+"""Opening files, and one parser each for times, numbers and headings."""

@@ -1,0 +1,1 @@
+"""A `Report`, and every way of showing one: text, HTML, charts, workbooks, CSV and FOCUS."""

@@ -1,0 +1,61 @@
+"""Writing a report in the format that its file name asks for."""
+
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from billing.errors import InputError
+from billing.reading.files import PathLike, replacing
+from billing.render.report import Report
+
+# Named, not imported: each writer loads a library that the others, and `--help`, do without.
+_WRITERS = {
+    ".xlsx": ("workbook", "write_workbook"),
+    ".html": ("page", "write_page"),
+    ".htm": ("page", "write_page"),
+    ".focus.csv": ("focus", "write_focus_csv"),
+    ".csv": ("delimited", "write_main_table"),
+    ".parquet": ("focus", "write_focus_parquet"),
+}
+
+
+@runtime_checkable
+class Reported(Protocol):
+    """Statements or an analysis, which lay themselves out for the format."""
+
+    def report_for(self, ending: str) -> Report: ...
+
+
+Exportable = Report | Reported
+
+
+def export(result: Exportable, path: PathLike) -> None:
+    """Write the whole file or none of it: `billing.export(billing.spend(usage), "november.xlsx")`.
+
+    The name ends in .xlsx, .html or .csv; or, for FOCUS 1.2, in .focus.csv or .parquet.
+    """
+    ending = check_name(path)
+    module, name = _WRITERS[ending]
+    write: Callable[[Report, Path], None] = getattr(import_module(f"{__package__}.{module}"), name)
+    report = _report_of(result, ending)
+    with replacing(Path(path)) as draft:
+        write(report, draft)
+
+
+def _report_of(result: object, ending: str) -> Report:
+    if isinstance(result, Report):
+        return result
+    if isinstance(result, Reported):
+        return result.report_for(ending)
+    raise InputError(
+        f"a {type(result).__name__} cannot be exported; give statements, an analysis or a reconciliation"
+    )
+
+
+def check_name(path: PathLike) -> str:
+    """The ending that chooses the format: `check_name("May.FOCUS.csv")` is ".focus.csv"."""
+    for ending in _WRITERS:
+        if f".{Path(path).name}".lower().endswith(ending) and Path(path).suffix:
+            return ending
+    raise InputError(f"{path}: name the file .xlsx, .html or .csv; or, for FOCUS 1.2, .focus.csv or .parquet")

@@ -1,0 +1,46 @@
+"""How a report's values are written for people to read."""
+
+import re
+from collections.abc import Iterable
+from datetime import date, datetime
+from decimal import Decimal
+
+from billing.money import EXACT, minor_places, rounded
+from billing.render.report import Column, Kind, Value
+from billing.rounding import money_places
+
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Text that XML can hold: a control character becomes U+FFFD."""
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def heading(column: Column, currency: str) -> str:
+    """`heading(Column("Cost", "money"), "USD")` is "Cost (USD)"."""
+    needs_unit = column.kind in ("money", "exact") and currency not in column.name
+    return f"{column.name} ({currency})" if needs_unit else column.name
+
+
+def places(values: Iterable[Value], kind: Kind, currency: str) -> int:
+    """The decimal places for a column: 2 for dollars, but more if all its amounts are small change."""
+    if kind == "percent":
+        return 1
+    numbers = {value for value in values if isinstance(value, Decimal) and value}
+    if kind == "money":
+        return money_places(numbers, currency)
+    needed = max((-int(number.normalize(EXACT).as_tuple().exponent) for number in numbers), default=0)
+    return max(minor_places(currency), min(needed, 30)) if kind == "exact" else min(max(needed, 0), 6)
+
+
+def written(value: Value, kind: Kind, decimals: int) -> str:
+    """`written(Decimal("-1234.5"), "money", 2)` is "−1,234.50"."""
+    if value is None:
+        return ""
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M:%S %Z}".strip()
+    if isinstance(value, str | date) or kind == "text":
+        return printable(str(value))
+    number = rounded(Decimal(value).scaleb(2 if kind == "percent" else 0, EXACT), decimals)
+    return f"{'−' if number < 0 else ''}{number.copy_abs():,f}{'%' if kind == 'percent' else ''}"

@@ -1,0 +1,117 @@
+"""Charges in the columns of FOCUS 1.2, the FinOps Foundation's format for cost and usage data."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+
+from dateutil.relativedelta import relativedelta
+
+from billing.errors import InputError
+from billing.meters import METERS
+from billing.money import plain
+from billing.render.delimited import write_rows
+from billing.render.figures import places
+from billing.render.report import Charge, Report, Value
+
+_TIMES = ("BillingPeriodStart", "BillingPeriodEnd", "ChargePeriodStart", "ChargePeriodEnd")
+_NUMBERS = (
+    "BilledCost",
+    "EffectiveCost",
+    "ContractedCost",
+    "ListCost",
+    "PricingQuantity",
+    "ConsumedQuantity",
+)
+_TEXTS = (
+    *("BillingCurrency", "PricingUnit", "ConsumedUnit", "BillingAccountId", "BillingAccountName"),
+    *("ChargeCategory", "ChargeClass", "ChargeDescription", "ChargeFrequency"),
+    *("ProviderName", "PublisherName", "InvoiceIssuerName", "InvoiceId"),
+    *("ServiceName", "ServiceCategory", "ServiceSubcategory", "Tags", "x_Model", "x_Meter", "x_ServiceTier"),
+)
+COLUMNS = (*_TIMES, *_NUMBERS, *_TEXTS)
+
+_FREQUENCIES = {"Usage": "Usage-Based", "Purchase": "Recurring"}
+_DECIMAL_DIGITS = 38
+
+
+def write_focus_csv(report: Report, path: Path) -> None:
+    write_rows([COLUMNS, *([row[name] for name in COLUMNS] for row in _rows(report))], path, "utf-8")
+
+
+def write_focus_parquet(report: Report, path: Path) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    rows = _rows(report)
+    # One scale for all ordinary files, so that several months can be read as one table.
+    scale = max(18, places((row[name] for row in rows for name in _NUMBERS), "exact", report.currency))
+    types = dict.fromkeys(_TIMES, pa.timestamp("us", "UTC")) | dict.fromkeys(_TEXTS, pa.string())
+    schema = pa.schema((name, types.get(name, pa.decimal128(_DECIMAL_DIGITS, scale))) for name in COLUMNS)
+    try:
+        table = pa.Table.from_pylist(rows, schema)
+    except pa.ArrowInvalid:
+        raise InputError(
+            "an amount has more digits than a Parquet decimal holds; export as .focus.csv"
+        ) from None
+    with path.open("wb") as stream:
+        pq.write_table(table, stream)
+
+
+def _rows(report: Report) -> list[dict[str, Value]]:
+    if report.charges is None:
+        raise InputError(f"{report.title!r} lists no charges for FOCUS; export it as .xlsx, .csv or .html")
+    return [_row(charge, report.currency) for charge in report.charges()]
+
+
+def _row(charge: Charge, currency: str) -> dict[str, Value]:
+    times = (*_billing_period(charge), charge.start, charge.end)
+    quantity, unit = _quantity(charge)
+    is_usage = charge.category == "Usage"
+    return {
+        **{name: moment.astimezone(UTC) for name, moment in zip(_TIMES, times, strict=True)},
+        **dict.fromkeys(("BilledCost", "EffectiveCost", "ContractedCost"), _decimal(charge.cost)),
+        **dict.fromkeys(("ProviderName", "PublisherName"), charge.provider),
+        "InvoiceIssuerName": charge.issuer or charge.provider,
+        **dict.fromkeys(("BillingAccountId", "BillingAccountName"), charge.account or charge.provider),
+        "ListCost": _decimal(charge.cost if charge.list_cost is None else charge.list_cost),
+        "BillingCurrency": currency,
+        "PricingQuantity": quantity,
+        "PricingUnit": unit,
+        "ConsumedQuantity": quantity if is_usage else None,
+        "ConsumedUnit": unit if is_usage else None,
+        "ChargeCategory": charge.category,
+        "ChargeClass": None,
+        "ChargeDescription": charge.description,
+        "ChargeFrequency": _FREQUENCIES.get(charge.category, "One-Time"),
+        "InvoiceId": None,
+        "ServiceName": f"{charge.provider} API",
+        "ServiceCategory": "AI and Machine Learning",
+        "ServiceSubcategory": "Generative AI",
+        "Tags": json.dumps(dict(charge.tags), sort_keys=True) if charge.tags else None,
+        "x_Model": charge.model,
+        "x_Meter": charge.meter,
+        "x_ServiceTier": charge.tier,
+    }
+
+
+def _billing_period(charge: Charge) -> tuple[datetime, datetime]:
+    """The calendar months that hold the charge, in its own time zone."""
+    month_start = relativedelta(day=1, hour=0, minute=0, second=0, microsecond=0)
+    last = max(charge.start, charge.end - timedelta(seconds=1))
+    return charge.start + month_start, last + month_start + relativedelta(months=1)
+
+
+def _quantity(charge: Charge) -> tuple[Decimal | None, str | None]:
+    """FOCUS wants a quantity on all usage and purchases, so one that has none is a single unit."""
+    if charge.category not in ("Usage", "Purchase"):
+        return None, None
+    if charge.quantity is None or charge.meter not in METERS:
+        return _decimal(1), "Units"
+    return _decimal(charge.quantity), "Tokens" if METERS[charge.meter].is_tokens else "Units"
+
+
+def _decimal(number: int | Decimal) -> Decimal:
+    """With a decimal point, without which a reader of CSV takes a column for integers."""
+    text = plain(Decimal(number))
+    return Decimal(text if "." in text else text + ".0")

@@ -1,1 +1,0 @@
-"""Statements and analyses of priced usage."""

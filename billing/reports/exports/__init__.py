@@ -1,1 +1,0 @@
-"""Reports as files: workbooks, CSV, HTML with charts, and FOCUS."""

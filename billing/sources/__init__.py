@@ -1,0 +1,1 @@
+"""One file for each API, tracer or export, which turns its records into `Usage`."""

@@ -1,0 +1,96 @@
+"""A stream of events folded into the one body that they amount to."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from billing.sources.formats import snake_case
+from billing.sources.paths import fields, first_at, items_at, value_at
+
+_RESPONSE_ENDS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+_OTHER_ENDS = ("image_generation.completed", "image_edit.completed", "transcript.text.done")
+_CHUNK_FIELDS = ("id", "model", "created", "service_tier")
+_GEMINI_FIELDS = ("modelVersion", "responseId", "createTime", "usageMetadata")
+_GEMINI_KEYS = frozenset({*_GEMINI_FIELDS, *map(snake_case, _GEMINI_FIELDS), "candidates"})
+_GEMINI_GROUNDING = ("groundingMetadata", "grounding_metadata")
+
+
+class Stream:
+    """Keeps what billing needs of the events added so far, and none of the deltas' text."""
+
+    def __init__(self) -> None:
+        self.body: dict[str, Any] = {}
+        self.complete = False
+        self._reports = 0
+        self._finished = False
+
+    def add(self, event: Any) -> None:
+        event = fields(event)
+        # Mistral's SDK wraps each chunk, and so does OpenAI's `stream` helper.
+        if (chunk := event.get("data") or event.get("chunk")) is not None and "choices" in fields(chunk):
+            event = fields(chunk)
+        kind = event.get("type")
+        if event.get("response") is not None:
+            # Only the terminal event of a Responses stream has the usage and the tier that was served.
+            self.body = dict(fields(event["response"]))
+            ended = kind in _RESPONSE_ENDS and self.body.get("usage") is not None
+            self.complete = ended or event.get("event_type") == "stream-end"
+        elif event.get("error") is not None:
+            self.body["error"] = event["error"]
+        elif kind is not None:
+            self._add_typed(kind, event)
+        elif value_at(event, "metadata.usage") is not None:
+            self.body, self.complete = dict(fields(event["metadata"])), True
+        elif not _GEMINI_KEYS.isdisjoint(event):
+            self._add_gemini(event)
+        elif any(event.get(key) is not None for key in ("choices", "model", "usage")):
+            self._add_chunk(event)
+
+    def _add_typed(self, kind: Any, event: Mapping[str, Any]) -> None:
+        if kind == "message_start":
+            self.body = {"type": "message", **fields(event.get("message")), "content": []}
+        elif kind == "content_block_start" and value_at(event, "content_block.type") == "fallback":
+            self.body["content"] = [*items_at(self.body, "content"), event["content_block"]]
+        elif kind == "message_delta":
+            # The counts are cumulative, so the latest that is not null wins.
+            latest = {key: value for key, value in fields(event.get("usage")).items() if value is not None}
+            self.body["usage"] = {**fields(self.body.get("usage")), **latest}
+            self.body.update(
+                {key: value_at(event, f"delta.{key}") for key in ("stop_reason", "stop_details")}
+            )
+            self.complete = True
+        elif kind == "message-start":
+            self.body["id"] = event.get("id")
+        elif kind == "message-end":
+            self.body["usage"], self.complete = value_at(event, "delta.usage"), True
+        elif kind in _OTHER_ENDS:
+            self.body = {key: event.get(key) for key in ("model", "created_at", "usage")}
+            self.complete = True
+
+    def _add_chunk(self, chunk: Mapping[str, Any]) -> None:
+        self.body.update(
+            {key: chunk[key] for key in _CHUNK_FIELDS if chunk.get(key)}, object="chat.completion"
+        )
+        if groq_id := value_at(chunk, "x_groq.id"):
+            self.body["x_groq"] = {"id": groq_id}
+        choices = items_at(chunk, "choices")
+        self._finished = self._finished or any(value_at(choice, "finish_reason") for choice in choices)
+        if usage := chunk.get("usage") or value_at(chunk, "x_groq.usage"):
+            self.body["usage"] = usage
+            self._reports += 1
+            self._finished = self._finished or not choices
+        # Some servers report a running total on every chunk, which is final only once the output has ended.
+        self.complete = self._reports == 1 or (self._reports > 1 and self._finished)
+
+    def _add_gemini(self, chunk: Mapping[str, Any]) -> None:
+        """Every chunk has the counts so far, so only a finish reason shows that they are final."""
+        for key in _GEMINI_KEYS - {"candidates"}:
+            is_usage = key.startswith("usage")
+            value = chunk.get(key)
+            if first_at(value, ("promptTokenCount", "prompt_token_count")) if is_usage else value:
+                self.body[key] = value
+        for candidate in items_at(chunk, "candidates"):
+            if grounding := {key: value for key in _GEMINI_GROUNDING if (value := value_at(candidate, key))}:
+                self.body["candidates"] = [*items_at(self.body, "candidates"), grounding]
+            self.complete = self.complete or bool(first_at(candidate, ("finishReason", "finish_reason")))
+        if first_at(chunk, ("promptFeedback.blockReason", "prompt_feedback.block_reason")):
+            self.complete = True

@@ -1,0 +1,1 @@
+"""Recording the calls of an SDK's client, within a budget."""

@@ -1,1 +1,0 @@
-"""Responses and streams, as the APIs send them, read into `Usage`."""
