@@ -29,7 +29,7 @@ from billing.meters import METERS, Quantity
 from billing.money import EXACT, add_up, exact
 from billing.pricing.book import PriceBook
 from billing.reading.periods import Period
-from billing.render.report import Charge, Chart, Column, Figure, Point, Report, Table
+from billing.render.report import Chart, Column, Figure, FocusRow, Point, Report, Table
 
 _COLUMNS = (
     *(Column(name, "count") for name in ("Requests", "Input tokens", "Output tokens")),
@@ -108,7 +108,7 @@ def _by_day(daily: Sequence[Slice], order: Sequence[Key]) -> list[Point]:
     ]
 
 
-def _charges(scope: Traffic, daily: Sequence[Slice], keys: Sequence[str]) -> Iterator[Charge]:
+def _charges(scope: Traffic, daily: Sequence[Slice], keys: Sequence[str]) -> Iterator[FocusRow]:
     """A day's charges for each key and meter."""
     list_rate = list_rates(scope.log.book)
     for (*key, written_day), pieces in grouped(daily).items():
@@ -120,7 +120,7 @@ def _charges(scope: Traffic, daily: Sequence[Slice], keys: Sequence[str]) -> Ite
             card = piece.card
             for meter, cost in piece.amounts.items():
                 quantity = piece.quantities[meter]
-                yield Charge(
+                yield FocusRow(
                     *(start, end, card.provider, f"{card.model}: {METERS[meter].label}", cost),
                     list_cost=EXACT.multiply(list_rate(piece, meter), quantity),
                     model=card.model,

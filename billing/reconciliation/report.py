@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from billing.money import add_up
 from billing.reconciliation.result import Finding, Match, Reconciliation
-from billing.render.report import Charge, Chart, Column, Figure, Kind, Point, Report, Table, Value
+from billing.render.report import Chart, Column, Figure, FocusRow, Kind, Point, Report, Table, Value
 
 _SHARED = ("provider", "model", "tier", "band", "meter", "project", "request_id")
 _MOST_LISTED = 10
@@ -137,12 +137,12 @@ def _matches(result: Reconciliation) -> Table:
     return Table("Comparisons", columns, list(map(row, matches)), total, "Those that differ come first.")
 
 
-def _charges(result: Reconciliation) -> Iterator[Charge]:
+def _charges(result: Reconciliation) -> Iterator[FocusRow]:
     """The usage as computed, and each finding as a charge beside it: together, the amount billed."""
     everyone = ", ".join(result.providers)
     for match in result.matches:
         if match.computed:
-            yield Charge(
+            yield FocusRow(
                 *_span(match.start, match.end),
                 provider=match.provider or everyone,
                 description=", ".join(filter(None, (match.model, match.tier, match.meter))) or "Usage",
@@ -154,7 +154,7 @@ def _charges(result: Reconciliation) -> Iterator[Charge]:
                 tags={"project": match.project} if match.project else {},
             )
     for finding in result.findings:
-        yield Charge(
+        yield FocusRow(
             *_span(finding.start, finding.end),
             provider=finding.provider or everyone,
             description=f"{_name(finding.cause)}: {finding.summary}",

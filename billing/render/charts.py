@@ -15,7 +15,7 @@ from typing import Any
 from billing.errors import InputError
 from billing.money import exact
 from billing.reading.files import replacing
-from billing.render.figures import places, printable, written
+from billing.render.figures import places, written, xml_safe
 from billing.render.report import Chart, Kind, Point
 
 Spec = dict[str, Any]
@@ -90,7 +90,7 @@ def picture(chart: Chart) -> Picture:
     _require_address_space()
     spec = {"width": WIDTH, "height": 260, "padding": 12, "autosize": "fit-x", "config": _STYLE}
     spec |= _LAYOUTS[chart.kind](chart) if chart.points else _nothing()
-    spec["title"] = {"text": printable(chart.title), "subtitle": spec.pop("remark", ""), "limit": WIDTH - 24}
+    spec["title"] = {"text": xml_safe(chart.title), "subtitle": spec.pop("remark", ""), "limit": WIDTH - 24}
     return Picture(chart.title, vl_convert.vegalite_to_svg(json.dumps(spec, default=_coordinate)))
 
 
@@ -129,7 +129,7 @@ def _columns(chart: Chart) -> Spec:
         across = _names("x", labels, chart.x_label) | {
             "axis": {"labelExpr": f"utcFormat(datum.value, '{shape}')"}
         }
-    rows = [_row(point) | {"order": series.index(printable(point.series))} for point in points]
+    rows = [_row(point) | {"order": series.index(xml_safe(point.series))} for point in points]
     return {
         "data": {"values": rows},
         "mark": {"type": "bar", "color": _BLUE, "width": {"band": 0.8}},
@@ -149,7 +149,7 @@ def _calendar(days: list[date]) -> tuple[list[date], str]:
 def _lines(chart: Chart) -> Spec:
     rows = [_row(point) for point in chart.points]
     series = _in_order(chart.points, "series")
-    dashes = [[6, 4] if name in map(printable, chart.dashed) else [1, 0] for name in series]
+    dashes = [[6, 4] if name in map(xml_safe, chart.dashed) else [1, 0] for name in series]
     encoding = {"x": _across(chart), "y": _measure(chart), **_colours(series)}
     if chart.dashed:
         encoding["strokeDash"] = {
@@ -192,7 +192,7 @@ def _waterfall(chart: Chart) -> Spec:
 def _heatmap(chart: Chart) -> Spec:
     points = list(chart.points)
     across, down = _in_order(points, "x"), _in_order(points, "series")
-    rows = [_row(point) | {"x": printable(str(point.x))} for point in points]
+    rows = [_row(point) | {"x": xml_safe(str(point.x))} for point in points]
     colour = _measure(chart) | {"scale": {"scheme": "blues"}}
     colour["legend"] = colour.pop("axis") | {"gradientLength": 240, "titleLimit": 400}
     return {
@@ -240,8 +240,8 @@ def _folded(chart: Chart, part: str, most: int) -> list[Point]:
 
 
 def _row(point: Point) -> Spec:
-    x = printable(point.x) if isinstance(point.x, str) else point.x
-    return {"x": x, "y": point.y, "series": printable(point.series)}
+    x = xml_safe(point.x) if isinstance(point.x, str) else point.x
+    return {"x": x, "y": point.y, "series": xml_safe(point.series)}
 
 
 def _in_order(points: Sequence[Point], part: str) -> list[Any]:
@@ -268,18 +268,18 @@ def _measure(chart: Chart) -> Spec:
     if chart.unit.strip("%") not in title:
         title += f" ({chart.unit})"
     axis = {"format": ".0%" if chart.unit == "%" else ",f", "tickCount": 6}
-    return {"field": "y", "type": "quantitative", "title": printable(title) or None, "axis": axis}
+    return {"field": "y", "type": "quantitative", "title": xml_safe(title) or None, "axis": axis}
 
 
 def _names(field: str, labels: list[Any], title: str) -> Spec:
-    return {"field": field, "type": "ordinal", "scale": {"domain": labels}, "title": printable(title) or None}
+    return {"field": field, "type": "ordinal", "scale": {"domain": labels}, "title": xml_safe(title) or None}
 
 
 def _across(chart: Chart) -> Spec:
     first = chart.points[0].x
     if isinstance(first, str):
         return _names("x", _in_order(chart.points, "x"), chart.x_label)
-    axis: Spec = {"field": "x", "title": printable(chart.x_label) or None}
+    axis: Spec = {"field": "x", "title": xml_safe(chart.x_label) or None}
     if not isinstance(first, date):
         return axis | {"type": "quantitative", "axis": {"grid": False, "format": ",f", "tickCount": 8}}
     dates = [point.x for point in chart.points if isinstance(point.x, date)]

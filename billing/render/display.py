@@ -1,22 +1,13 @@
 """Small tables as text, HTML or a frame. Columns of figures are aligned to the right."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
 
-from billing.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
+from billing.render.frames import data_frame as data_frame
+from billing.render.text import printable as printable
+from billing.render.text import text_width as _width
 
 _FIGURE = re.compile(r"[-+−]?(\$|[A-Z]{3} )?[\d,.]+%?( .*)?|[-–]?")
-
-
-def printable(value: object) -> str:
-    """Text on one line, with a space for each character that could move the cursor or command a terminal."""
-    text = str(value)
-    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)
 
 
 def figure_columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[bool]:
@@ -36,13 +27,6 @@ def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         ).rstrip()
         for row in [header, *body]
     )
-
-
-def _width(text: str) -> int:
-    """A Chinese, Japanese or Korean character takes two places."""
-    if text.isascii():
-        return len(text)
-    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
 
 
 def html_text(text: str) -> str:
@@ -71,12 +55,3 @@ def html_table(header: Sequence[str], rows: Iterable[Sequence[object]], caption:
 def html_notes(notes: Iterable[str]) -> str:
     items = "".join(f"<li>{html_text(note)}</li>" for note in notes)
     return f"<ul>{items}</ul>" if items else ""
-
-
-def data_frame(rows: list[Any], columns: Sequence[str], instead: str) -> "pd.DataFrame":
-    """pandas is optional. `instead` names what holds the same rows without it."""
-    try:
-        import pandas as pd
-    except ImportError:
-        raise InputError(f"a frame needs pandas; `pip install pandas`, or use {instead}") from None
-    return pd.DataFrame(rows, columns=list(columns))

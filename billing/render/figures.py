@@ -6,13 +6,13 @@ from datetime import date, datetime
 from decimal import Decimal
 
 from billing.money import EXACT, minor_places, rounded
-from billing.render.report import Column, Kind, Value
+from billing.render.report import Column, Figure, Kind, Value
 from billing.rounding import money_places
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 
-def printable(text: str) -> str:
+def xml_safe(text: str) -> str:
     """Text that XML can hold: a control character becomes U+FFFD."""
     return _UNPRINTABLE.sub("\ufffd", text)
 
@@ -23,6 +23,13 @@ def heading(column: Column, currency: str) -> str:
     return f"{column.name} ({currency})" if needs_unit else column.name
 
 
+def headline(figure: Figure, currency: str) -> tuple[str, str]:
+    """The text of a figure and its unit: ("1,234.50", "USD")."""
+    text = written(figure.value, figure.kind, places([figure.value], figure.kind, currency))
+    is_money = figure.kind in ("money", "exact") and isinstance(figure.value, int | Decimal)
+    return text or "–", currency if is_money else ""
+
+
 def places(values: Iterable[Value], kind: Kind, currency: str) -> int:
     """The decimal places for a column: 2 for dollars, but more if all its amounts are small change."""
     if kind == "percent":
@@ -31,7 +38,7 @@ def places(values: Iterable[Value], kind: Kind, currency: str) -> int:
     if kind == "money":
         return money_places(numbers, currency)
     needed = max((-int(number.normalize(EXACT).as_tuple().exponent) for number in numbers), default=0)
-    return max(minor_places(currency), min(needed, 30)) if kind == "exact" else min(max(needed, 0), 6)
+    return max(minor_places(currency), needed) if kind == "exact" else min(max(needed, 0), 6)
 
 
 def written(value: Value, kind: Kind, decimals: int) -> str:
@@ -41,6 +48,6 @@ def written(value: Value, kind: Kind, decimals: int) -> str:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M:%S %Z}".strip()
     if isinstance(value, str | date) or kind == "text":
-        return printable(str(value))
+        return str(value)
     number = rounded(Decimal(value).scaleb(2 if kind == "percent" else 0, EXACT), decimals)
     return f"{'−' if number < 0 else ''}{number.copy_abs():,f}{'%' if kind == 'percent' else ''}"

@@ -12,7 +12,7 @@ from billing.meters import METERS
 from billing.money import plain
 from billing.render.delimited import write_rows
 from billing.render.figures import places
-from billing.render.report import Charge, Report, Value
+from billing.render.report import FocusRow, Report, Value
 
 _TIMES = ("BillingPeriodStart", "BillingPeriodEnd", "ChargePeriodStart", "ChargePeriodEnd")
 _NUMBERS = (
@@ -64,7 +64,7 @@ def _rows(report: Report) -> list[dict[str, Value]]:
     return [_row(charge, report.currency) for charge in report.charges()]
 
 
-def _row(charge: Charge, currency: str) -> dict[str, Value]:
+def _row(charge: FocusRow, currency: str) -> dict[str, Value]:
     times = (*_billing_period(charge), charge.start, charge.end)
     quantity, unit = _quantity(charge)
     is_usage = charge.category == "Usage"
@@ -95,14 +95,14 @@ def _row(charge: Charge, currency: str) -> dict[str, Value]:
     }
 
 
-def _billing_period(charge: Charge) -> tuple[datetime, datetime]:
+def _billing_period(charge: FocusRow) -> tuple[datetime, datetime]:
     """The calendar months that hold the charge, in its own time zone."""
     month_start = relativedelta(day=1, hour=0, minute=0, second=0, microsecond=0)
     last = max(charge.start, charge.end - timedelta(seconds=1))
     return charge.start + month_start, last + month_start + relativedelta(months=1)
 
 
-def _quantity(charge: Charge) -> tuple[Decimal | None, str | None]:
+def _quantity(charge: FocusRow) -> tuple[Decimal | None, str | None]:
     """FOCUS wants a quantity on all usage and purchases, so one that has none is a single unit."""
     if charge.category not in ("Usage", "Purchase"):
         return None, None

@@ -1,6 +1,8 @@
-"""A report as one HTML file, which has no script and fetches nothing."""
+"""A report as HTML: one file that has no script and fetches nothing, or the output of a notebook cell."""
 
+import re
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
@@ -8,60 +10,55 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
-from billing.render.charts import picture
-from billing.render.display import html_notes
-from billing.render.figures import heading, places, written
-from billing.render.report import Figure, Report, Table
+from billing.render.figures import headline, xml_safe
+from billing.render.layout import ShownColumn, shown_columns
+from billing.render.report import Report, Table
 
 MOST_ROWS = 1_000
 MOST_ROWS_IN_A_NOTEBOOK = 60
+_LONGEST_UNWRAPPED = 45
 
 
 def write_page(report: Report, path: Path) -> None:
-    path.write_bytes(_rendered(report, MOST_ROWS, whole_page=True).encode(errors="replace"))
+    from billing.render.charts import picture
+
+    charts = [(chart.title, b64encode(picture(chart).svg.encode()).decode()) for chart in report.charts]
+    path.write_bytes(_rendered(report, MOST_ROWS, charts, whole_page=True).encode())
 
 
-def fragment(report: Report) -> str:
-    """HTML for a notebook cell, without the charts: `fragment(report)` is "<div ...>...</div>"."""
-    return _rendered(report, MOST_ROWS_IN_A_NOTEBOOK, whole_page=False)
+def notebook_html(report: Report) -> str:
+    """Without the charts, and with the notes folded away, as the reports of one log repeat them."""
+    return _rendered(report, MOST_ROWS_IN_A_NOTEBOOK, (), whole_page=False)
 
 
-def _rendered(report: Report, most_rows: int, whole_page: bool) -> str:
-    pictures = [picture(chart) for chart in report.charts if whole_page]
-    return _template().render(
+def _rendered(report: Report, most_rows: int, charts: Sequence[tuple[str, str]], whole_page: bool) -> str:
+    page = _template().render(
         report=report,
         whole_page=whole_page,
-        figures=[_figure(figure, report.currency) for figure in report.summary],
-        charts=[(each.title, b64encode(each.svg.encode()).decode()) for each in pictures],
+        figures=[(figure.label, *headline(figure, report.currency)) for figure in report.summary],
+        charts=charts,
         tables=[_table(table, report.currency, most_rows) for table in report.tables],
     )
+    return xml_safe(page)
 
 
 @cache
 def _template() -> jinja2.Template:
-    source = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    return jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["code"] = _with_code
+    return environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
 
 
-def _figure(figure: Figure, currency: str) -> dict[str, Any]:
-    text = written(figure.value, figure.kind, places([figure.value], figure.kind, currency))
-    is_money = figure.kind in ("money", "exact") and figure.value is not None
-    return {"label": figure.label, "text": text or "–", "unit": currency if is_money else ""}
+def _with_code(text: str) -> Markup:
+    """Escaped text, in which a name between backticks is shown as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _table(table: Table, currency: str, most_rows: int) -> dict[str, Any]:
-    rows = [*table.rows[:most_rows], *([table.total] if table.total else [])]
-    columns = []
-    for index, column in enumerate(table.columns):
-        values = [row[index] for row in rows]
-        decimals = places(values, column.kind, currency)
-        texts = [written(value, column.kind, decimals) for value in values]
-        style: str = column.kind if column.kind in ("text", "date", "instant", "exact") else "number"
-        if style == "text" and any(len(text) > 45 for text in texts):
-            style = "prose"
-        columns.append([(text, style) for text in (heading(column, currency), *texts)])
-    header, *body = zip(*columns, strict=True)
+    columns = shown_columns(replace(table, rows=table.rows[:most_rows]), currency)
+    header, *body = zip(*map(_cells, columns), strict=True)
     return {
         "title": table.title,
         "note": table.note,
@@ -72,7 +69,7 @@ def _table(table: Table, currency: str, most_rows: int) -> dict[str, Any]:
     }
 
 
-def notebook_html(report: Report) -> str:
-    """With the notes folded away, as each report in a notebook repeats those about the log."""
-    notes = f"<details><summary>Notes and assumptions</summary>{html_notes(report.notes)}</details>"
-    return fragment(replace(report, notes=())) + notes
+def _cells(column: ShownColumn) -> list[tuple[str, int, str]]:
+    is_long = max(map(len, column.texts)) > _LONGEST_UNWRAPPED
+    style = "number" if column.is_right else "prose" if is_long else "text"
+    return [(text, gap, style) for text, gap in zip(column.texts, column.gaps, strict=True)]

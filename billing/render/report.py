@@ -72,7 +72,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Charge:
+class FocusRow:
     """One row of a FOCUS export: what was charged for one thing from `start` up to `end` (aware times).
 
     `list_cost` is the cost before contract terms, and defaults to `cost`. Usage has a `meter` and a
@@ -111,6 +111,6 @@ class Report:
     charts: Sequence[Chart] = ()
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
-    charges: Callable[[], Iterable[Charge]] | None = (
+    charges: Callable[[], Iterable[FocusRow]] | None = (
         None  # called only for FOCUS; None if it has no such form
     )

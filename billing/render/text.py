@@ -1,42 +1,56 @@
 """A report as plain text."""
 
+import unicodedata
 from collections.abc import Sequence
 
-from billing.render.display import printable, text_table
-from billing.render.figures import heading, places, written
+from billing.render.figures import headline
+from billing.render.layout import ShownColumn, shown_columns
 from billing.render.report import Figure, Report, Table
 
 
 def report_text(report: Report) -> str:
-    """The title, any warnings, the headline figures, each table and the notes."""
+    """The title, any warnings, the headline figures, each table that has rows, and the notes."""
+    title = ": ".join(filter(None, (report.title, report.subtitle)))
     blocks = [
-        [f"{report.title}: {report.subtitle}", *report.warnings],
-        _figures(report.summary, report.currency),
+        list(filter(None, (title, *report.warnings))),
+        _summary_lines(report.summary, report.currency),
         *(table_lines(table, report.currency) for table in report.tables if table.rows),
         list(report.notes),
     ]
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks if block)
 
 
-def _figures(figures: Sequence[Figure], currency: str) -> list[str]:
-    texts = [
-        written(each.value, each.kind, places([each.value], each.kind, currency)) or "–" for each in figures
-    ]
-    width = (
-        max((len(each.label) + len(text) for each, text in zip(figures, texts, strict=True)), default=0) + 2
-    )
-    return [
-        f"{each.label}{text:>{width - len(each.label)}}{f' {currency}' if each.kind == 'money' else ''}"
-        for each, text in zip(figures, texts, strict=True)
-    ]
-
-
 def table_lines(table: Table, currency: str) -> list[str]:
-    rows = [*table.rows, *([table.total] if table.total else [])]
-    columns = []
-    for column, values in zip(table.columns, zip(*rows, strict=True), strict=True):
-        decimals = places(values, column.kind, currency)
-        columns.append([written(value, column.kind, decimals) for value in values])
-    header = [heading(column, currency) for column in table.columns]
-    lines = text_table(header, zip(*columns, strict=True)).split("\n")
-    return [line for line in (table.title, *lines, table.note) if line]
+    """The title, the headings, the rows, the total and the note. Figures stand to the right."""
+    columns = map(_padded, shown_columns(table, currency))
+    rows = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+    return [line for line in (printable(table.title), *rows, printable(table.note)) if line]
+
+
+def printable(value: object) -> str:
+    """Text on one line, with a space for each character that could move the cursor or command a terminal."""
+    text = str(value)
+    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)
+
+
+def text_width(text: str) -> int:
+    """A Chinese, Japanese or Korean character takes two places."""
+    if text.isascii():
+        return len(text)
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
+
+
+def _summary_lines(figures: Sequence[Figure], currency: str) -> list[str]:
+    lines = [(figure.label, *headline(figure, currency)) for figure in figures]
+    width = max((text_width(label + text) for label, text, _ in lines), default=0) + 2
+    return [
+        f"{label}{' ' * (width - text_width(label + text))}{text} {unit}".rstrip()
+        for label, text, unit in lines
+    ]
+
+
+def _padded(column: ShownColumn) -> list[str]:
+    texts = [printable(text) + " " * gap for text, gap in zip(column.texts, column.gaps, strict=True)]
+    width = max(map(text_width, texts))
+    pad = str.rjust if column.is_right else str.ljust
+    return [pad(text, width - text_width(text) + len(text)) for text in texts]

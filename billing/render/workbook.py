@@ -13,7 +13,7 @@ import xlsxwriter
 
 from billing.errors import InputError
 from billing.render.charts import picture
-from billing.render.figures import heading, places, printable, written
+from billing.render.figures import heading, places, written, xml_safe
 from billing.render.report import Column, Kind, Report, Table, Value
 
 MOST_ROWS = 1_048_570
@@ -36,7 +36,7 @@ def write_workbook(report: Report, path: Path) -> None:
             )
     content = BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True, "remove_timezone": True}) as book:
-        book.set_properties({"title": printable(report.title), "created": _CREATED})
+        book.set_properties({"title": xml_safe(report.title), "created": _CREATED})
         style = cache(lambda **look: book.add_format({"valign": "top", **look}))
         _summary(_new_sheet(book, "Summary"), style, report)
         for table in report.tables:
@@ -45,7 +45,7 @@ def write_workbook(report: Report, path: Path) -> None:
 
 
 def _new_sheet(book: Any, title: str) -> Any:
-    name = base = re.sub(r"[\[\]:*?/\\\s]+", " ", printable(title))[:31].strip("' ") or "Table"
+    name = base = re.sub(r"[\[\]:*?/\\\s]+", " ", xml_safe(title))[:31].strip("' ") or "Table"
     taken = {"history", *(sheet.name.lower() for sheet in book.worksheets())}  # Excel keeps "History"
     repeat = 1
     while name.lower() in taken:
@@ -76,7 +76,7 @@ def _summary(sheet: Any, style: Any, report: Report) -> None:
     row += 2
     for chart in report.charts:
         drawn = picture(chart)
-        image = {"image_data": BytesIO(drawn.png), "description": printable(chart.title)}
+        image = {"image_data": BytesIO(drawn.png), "description": xml_safe(chart.title)}
         sheet.insert_image(row, 0, "chart.png", image | {"x_scale": _IMAGE_SCALE, "y_scale": _IMAGE_SCALE})
         row += drawn.size[1] // _ROW_PIXELS + 2
     for note in [*(f"{table.title}: {table.note}" for table in report.tables if table.note), *report.notes]:
@@ -152,6 +152,6 @@ def _put(sheet: Any, row: int, column: int, value: Value, look: Any) -> None:
         sheet.write_blank(row, column, None, look)
     elif value.startswith("<r>") and value.endswith("</r>"):
         # XlsxWriter would take this for its own markup, and copy it into the file unescaped.
-        sheet.write_rich_string(row, column, "<", "r", printable(value[2:]), look)
+        sheet.write_rich_string(row, column, "<", "r", xml_safe(value[2:]), look)
     else:
-        sheet.write_string(row, column, printable(value), look)
+        sheet.write_string(row, column, xml_safe(value), look)

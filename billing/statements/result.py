@@ -13,7 +13,7 @@ from billing.meters import METERS, Quantity
 from billing.money import EXACT, add_up, minor_places, plain, rounded
 from billing.reading.periods import Period
 from billing.render.export import export
-from billing.render.report import Charge, Column, Figure, Report, Table, Value
+from billing.render.report import Column, Figure, FocusRow, Report, Table, Value
 from billing.render.text import report_text
 
 if TYPE_CHECKING:
@@ -264,11 +264,11 @@ class Statements:
         about[Column("Tables")] = self.tables
         return Table(lines.title, [*lines.columns, *about], [(*row, *about.values()) for row in lines.rows])
 
-    def _charges(self) -> Iterator[Charge]:
+    def _charges(self) -> Iterator[FocusRow]:
         start, end = self.period.moments
         for each in self:
             for line in each.lines:
-                yield Charge(
+                yield FocusRow(
                     *(start, end, line.provider or self.issuer or "Issuer", line.description, line.amount),
                     list_cost=None if line.list_amount == line.exact else line.list_amount,
                     category=_FOCUS[line.kind],

@@ -15,8 +15,8 @@ import pytest
 from billing.errors import InputError
 from billing.render.charts import picture
 from billing.render.export import export
-from billing.render.page import fragment
-from billing.render.report import Charge, Chart, Column, Figure, Point, Report, Table
+from billing.render.page import notebook_html
+from billing.render.report import Chart, Column, Figure, FocusRow, Point, Report, Table
 
 AWKWARD = [
     "=1+1",
@@ -48,10 +48,10 @@ REPORT = Report(
     charts=[Chart("bars", "Cost by team", [Point(team, COST) for team in AWKWARD], unit="USD")],
     warnings=["2 rows are unpriced."],
     charges=lambda: [
-        Charge(
+        FocusRow(
             START, END, "openai", "=input", COST, Decimal(2000), meter="input", quantity=7, tags={"team": "a"}
         ),
-        Charge(START, END, "openai", "VAT", Decimal("1E-7"), category="Tax", account="acme"),
+        FocusRow(START, END, "openai", "VAT", Decimal("1E-7"), category="Tax", account="acme"),
     ],
 )
 
@@ -115,11 +115,11 @@ def test_yen_have_no_decimals(tmp_path):
 
 
 def test_a_long_table_says_what_it_leaves_out():
-    assert "70 more rows" in fragment(replace(REPORT, tables=[replace(TEAMS, rows=TEAMS.rows * 13)]))
+    assert "70 more rows" in notebook_html(replace(REPORT, tables=[replace(TEAMS, rows=TEAMS.rows * 13)]))
 
 
 def test_small_change_is_not_shown_as_zero():
-    assert "<b>0.000123</b>" in fragment(
+    assert "<b>0.000123</b>" in notebook_html(
         replace(REPORT, summary=[Figure("Total", Decimal("0.0001234"), "money")])
     )
 
