@@ -182,13 +182,12 @@ def litellm_keys():
     """litellm's key for each provider and model, under our names."""
     import litellm
 
-    from billing.tables.names import litellm_provider
+    from billing.tables.names import litellm_provider, without_provider
 
     keys = {}
     for key, entry in sorted(litellm.model_cost.items(), key=lambda item: ("/" not in item[0], item[0])):
         provider = litellm_provider(str(entry.get("litellm_provider")))
-        prefix, _, rest = key.partition("/")
-        keys.setdefault((provider, rest if rest and litellm_provider(prefix) == provider else key), key)
+        keys.setdefault((provider, without_provider(key, provider)), key)
     return keys
 
 

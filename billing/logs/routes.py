@@ -21,7 +21,6 @@ from billing.pricing.usage import Usage
 from billing.reading.database import Database
 from billing.reading.queries import listed, load_table
 from billing.reading.times import NEVER
-from billing.tables.names import OPENTELEMETRY_NAMES, litellm_provider
 
 MOST_ROUTES = 100_000
 # Edges are sought only in the stretches of about 48 days that have a request, so a stray year costs nothing.
@@ -107,8 +106,7 @@ def _spans(db: Database, rows: str, keys: Sequence[str]) -> dict[Logged, list[Sp
 
 def _route(book: PriceBook, lookup: Callable[..., tuple[Tariff | None, str | None]], logged: Logged) -> Route:
     model, provider, host, tier, requested, region, window, project = map(_present, logged)
-    if provider and (provider := provider.lower()) not in book.providers:
-        provider = litellm_provider(OPENTELEMETRY_NAMES.get(provider, provider))
+    provider = provider and book.provider_name(provider)
     # A client says "openai" of any server that speaks that API, so the address knows better.
     with suppress(ValueError):
         provider = (host and book.provider_of_host(urlsplit(host).hostname or host)) or provider

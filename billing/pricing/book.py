@@ -155,7 +155,11 @@ class PriceBook:
         )
 
     def tariff(self, model: str, provider: str | None = None) -> Tariff:
-        """The model of exactly this id or alias. With no provider, that is its maker's own API."""
+        """The model of this id, alias or display name. With no provider, that is its maker's own API.
+
+        >>> billing.Catalog.load().tariff("gemini/Gemini-2.5-Pro", "gemini").model.id
+        'gemini-2.5-pro'
+        """
         return self._directory.tariff(model, provider)
 
     def tariffs(self, provider: str | None = None) -> list[Tariff]:
@@ -164,7 +168,11 @@ class PriceBook:
 
     @property
     def providers(self) -> list[str]:
-        return self._directory.providers
+        return list(self._directory.providers)
+
+    def provider_name(self, name: str) -> str:
+        """Our id for a provider: `gemini` and `gcp.gemini` are `google`, unless a table declares them."""
+        return self._directory.provider_name(name)
 
     def provider_of_host(self, host: str) -> str | None:
         """The provider that lists this host, or the host that it is a regional one of."""

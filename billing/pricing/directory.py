@@ -6,10 +6,12 @@ from billing.errors import InputError, UnknownModelError, did_you_mean, quoted
 from billing.pricing.tariff import Tariff
 from billing.tables.building import build_facts, listed
 from billing.tables.loading import Document
-from billing.tables.records import Model
+from billing.tables.names import model_key, provider_name, without_provider
+from billing.tables.records import Contract, Model
 from billing.tables.yaml_text import Place
 
 MAX_NAMES = 16_384
+_Found = tuple[str, str]  # a provider, and the id of a model there
 
 
 class Directory:
@@ -19,7 +21,8 @@ class Directory:
         self.frozen_at = frozen_at
         tables = [document for document in documents if not document.is_contract]
         self.tables = sorted(tables, key=lambda table: (not table.imported, not table.bundled))
-        self.contracts = tuple(document.contract() for document in documents if document.is_contract)
+        self.providers = sorted({table.provider for table in tables})
+        self.contracts = tuple(self._contract(document) for document in documents if document.is_contract)
         self._levels = (
             [table for table in tables if table.bundled],
             [table for table in tables if not table.bundled and not table.imported],
@@ -28,9 +31,10 @@ class Directory:
         self._by_name: dict[tuple[str, str | None], Tariff] = {}
         self._by_id: dict[tuple[str, str], Tariff] = {}
 
-    @property
-    def providers(self) -> list[str]:
-        return sorted({table.provider for table in self.tables})
+    def provider_name(self, name: str) -> str:
+        if not isinstance(name, str):
+            raise InputError(f"a provider is a name, not {quoted(name)}")
+        return provider_name(name, self.providers)
 
     def hosts(self) -> dict[str, str]:
         return {
@@ -44,14 +48,15 @@ class Directory:
             raise InputError(f"a model and a provider are names, not {quoted(model)} and {quoted(provider)}")
         if tariff := self._by_name.get((model, provider)):
             return tariff
-        wanted = provider.strip().lower() if provider else None
-        if not (found := self._find(model, wanted)):
+        wanted = self.provider_name(provider) if provider else None
+        if not (found := self._resolve(model, wanted)):
             raise UnknownModelError(self._unknown(model, wanted))
         if len(self._by_name) >= MAX_NAMES:
             self._by_name.clear()
         return self._by_name.setdefault((model, provider), self._tariff_of(*found))
 
     def tariffs(self, provider: str | None = None) -> list[Tariff]:
+        provider = provider and self.provider_name(provider)
         found = {
             self._find(model_id, table.provider)
             for table in self.tables
@@ -62,7 +67,7 @@ class Directory:
 
     def contract_faults(self, document: Document) -> Iterator[tuple[Place, str]]:
         """A term that names nothing in the tables would silently never apply."""
-        for index, term in enumerate(document.contract().terms):
+        for index, term in enumerate(self._contract(document).terms):
             if term.provider not in self.providers:
                 yield ("terms", index, "provider"), self._unknown_provider(term.provider)
                 continue
@@ -78,20 +83,49 @@ class Directory:
                         )
                         yield ("terms", index, key), cause
 
+    def _contract(self, document: Document) -> Contract:
+        contract = document.contract()
+        terms = (term._replace(provider=self.provider_name(term.provider)) for term in contract.terms)
+        return contract._replace(terms=tuple(terms))
+
     def _tiers(self, provider: str) -> set[str]:
         models = [tariff.model for tariff in self.tariffs(provider)]
         layers = [layer for model in models for version in model.versions for layer in version.layers]
         offered = {tier for layer in layers for tier in layer.tiers}
         return {"standard", "default", *offered, *self._names(provider, "tier_names")}
 
-    def _find(self, name: str, provider: str | None) -> tuple[str, str] | None:
+    def _resolve(self, name: str, provider: str | None) -> _Found | None:
+        """The name as it is written, and then without its provider's prefix."""
+        bare = without_provider(name, provider, self.providers) if provider else name
+        for spelling in dict.fromkeys([name, bare]):
+            if found := self._find(spelling, provider) or self._find_respelled(spelling, provider):
+                return found
+        return None
+
+    def _find_respelled(self, name: str, provider: str | None) -> _Found | None:
+        """The model with this id or alias in another spelling, or else with this display name."""
+        key = model_key(name)
+        bundled, own, imported = self._levels
+        for level in ([*bundled, *own], imported):
+            tables = [table for table in level if _answers_for(table, provider)]
+            matches = [self._find(each, provider) for table in tables for each in table.names_like(key)] or [
+                self._find(each, table.provider) for table in tables for each in table.ids_displayed_as(key)
+            ]
+            found = sorted({match for match in matches if match})
+            if len(found) > 1:
+                models = " or ".join(f"{model_id} at {seller}" for seller, model_id in found)
+                raise UnknownModelError(f"{quoted(name)} could be {models}; give the exact id and provider")
+            if found:
+                return found[0]
+        return None
+
+    def _find(self, name: str, provider: str | None) -> _Found | None:
         """The provider and the id of the model that has exactly this name or alias."""
         for level in self._levels:
             found = {
                 table.provider: model_id
                 for table in level
-                if (table.provider == provider if provider else not table.header.get("needs_provider"))
-                and (model_id := table.model_id(name))
+                if _answers_for(table, provider) and (model_id := table.model_id(name))
             }
             if len(found) > 1:
                 raise UnknownModelError(f"{quoted(name)} is sold by {' and '.join(found)}; name the provider")
@@ -154,6 +188,11 @@ _MORE_PRICES = (
     "For more models, run `billing prices import genai-prices -o DIR` or write a table, "
     "and load it with --tables, BILLING_TABLES or Catalog.load"
 )
+
+
+def _answers_for(table: Document, provider: str | None) -> bool:
+    """With no provider named, a model is its maker's, so a reseller's table is passed over."""
+    return table.provider == provider if provider else not table.header.get("needs_provider")
 
 
 def _layered(model: Model, table: Document) -> Model:

@@ -9,6 +9,7 @@ from typing import Any
 from billing.errors import InputError, TableError
 from billing.reading.files import MEBIBYTE, PathLike, read_text
 from billing.tables.building import Data, build_rules, build_term, build_versions, listed
+from billing.tables.names import model_key
 from billing.tables.records import Contract, Rules, Version, digest_of
 from billing.tables.yaml_text import YamlText
 
@@ -87,6 +88,22 @@ class Document:
     def model_id(self, name: str) -> str | None:
         # Searching the text is far quicker than parsing a table that cannot hold the model.
         return self.ids.get(name) if not self.deferred or name in self.text or not name.isascii() else None
+
+    def names_like(self, key: str) -> list[str]:
+        """The ids and aliases that have this `model_key`."""
+        return [name for name in self.ids if model_key(name) == key] if self._may_spell(key) else []
+
+    def ids_displayed_as(self, key: str) -> list[str]:
+        """The models whose display name has this `model_key`."""
+        models = self.data["models"] if key and self._may_spell(key) else {}
+        return [id for id, model in models.items() if model_key(model.get("name") or "") == key]
+
+    def _may_spell(self, key: str) -> bool:
+        return not self.deferred or not key.isascii() or key in self._text_key
+
+    @cached_property
+    def _text_key(self) -> str:
+        return model_key(self.text)
 
     def versions(self, model_id: str) -> list[Version]:
         model = self.data["models"][model_id]

@@ -1,39 +1,84 @@
-"""One id for each provider, whether litellm or OpenTelemetry names it."""
+"""How providers and models are spelled: the one reader of names, for calls, logs, invoices and importers."""
 
 import re
+from collections.abc import Collection
 
-# Where litellm's name for a provider is not the one that genai-prices and the bundled tables use.
-_LITELLM_NAMES = {
-    "azure_ai": "azure",
-    "azure_text": "azure",
-    "bedrock": "aws",
-    "bedrock_converse": "aws",
-    "bedrock_mantle": "aws-mantle",
-    "bigmodel": "zhipuai",
-    "cohere_chat": "cohere",
-    "fireworks_ai": "fireworks",
-    "gemini": "google",
-    "moonshot": "moonshotai",
-    "together_ai": "together",
-    "vertex_ai": "google-vertex",
-    "voyage": "voyageai",
-    "xai": "x-ai",
+# What LiteLLM, OpenTelemetry and people call a provider. Letter case and punctuation do not count.
+_PROVIDER_SPELLINGS = {
+    "anthropic": [],
+    "aws": ["bedrock", "bedrock_converse", "aws.bedrock", "Amazon Bedrock"],
+    "aws-mantle": ["bedrock_mantle"],
+    "azure": [
+        "azure_ai",
+        "azure_text",
+        "az.ai.inference",
+        "az.ai.openai",
+        "azure.ai.inference",
+        "azure.ai.openai",
+        "Azure OpenAI",
+    ],
+    "cohere": ["cohere_chat"],
+    "fireworks": ["fireworks_ai"],
+    "google": ["gemini", "gcp.gemini", "gcp.gen_ai", "Google Gemini", "Google AI Studio"],
+    "google-vertex": ["vertex", "vertex_ai", "vertex_ai_beta", "gcp.vertex_ai", "Google Vertex AI"],
+    "mistral": ["mistral_ai"],
+    "moonshotai": ["moonshot"],
+    "openai": [],
+    "together": ["together_ai"],
+    "voyageai": ["voyage"],
+    "x-ai": [],
+    "zhipuai": ["bigmodel"],
+}
+# LiteLLM splits one provider by endpoint or by family: `text-completion-openai`, `vertex_ai-llama_models`.
+_LITELLM_PART = re.compile(r"^text-completion-|-[a-z0-9]+[-_]models$")
+_POINT_AS_UNDERSCORE = re.compile(r"_(?<=\d_)(?=\d)")
+
+
+def _provider_key(name: str) -> str:
+    return re.sub(r"[\s._-]", "", _LITELLM_PART.sub("", name.strip().lower()))
+
+
+_PROVIDER_IDS = {
+    _provider_key(name): provider
+    for provider, names in _PROVIDER_SPELLINGS.items()
+    for name in (provider, *names)
 }
 
-OPENTELEMETRY_NAMES = {
-    "aws.bedrock": "aws",
-    "az.ai.openai": "azure",
-    "azure.ai.inference": "azure",
-    "azure.ai.openai": "azure",
-    "gcp.gemini": "google",
-    "gcp.gen_ai": "google",
-    "gcp.vertex_ai": "google-vertex",
-    "mistral_ai": "mistral",
-    "x_ai": "x-ai",
-}
+
+def provider_name(name: str, declared: Collection[str] = ()) -> str:
+    """Our id for a provider, where tables declare these. An unknown name comes back in lower case.
+
+    >>> provider_name("Vertex AI"), provider_name("gemini"), provider_name("gemini", declared=["gemini"])
+    ('google-vertex', 'google', 'gemini')
+    """
+    name = name.strip().lower()
+    if name in declared:
+        return name
+    key = _provider_key(name)
+    alike = [provider for provider in declared if _provider_key(provider) == key]
+    return alike[0] if len(alike) == 1 else _PROVIDER_IDS.get(key, name)
 
 
 def litellm_provider(name: str) -> str:
-    """Our id for one of litellm's providers: `vertex_ai-llama_models` -> `google-vertex`."""
-    name = re.sub(r"^text-completion-|-[a-z0-9]+[-_]models$", "", name.strip().lower())
-    return _LITELLM_NAMES.get(name, name.replace("_", "-"))
+    """The id under which one of LiteLLM's providers is imported: `nvidia_nim` -> `nvidia-nim`."""
+    return provider_name(_LITELLM_PART.sub("", name.strip().lower())).replace("_", "-")
+
+
+def without_provider(model: str, provider: str, declared: Collection[str] = ()) -> str:
+    """A model's name less this provider's own prefix. Any other prefix is part of the name.
+
+    >>> without_provider("gemini/gemini-2.5-pro", "google"), without_provider("google/gemma-3", "groq")
+    ('gemini-2.5-pro', 'google/gemma-3')
+    """
+    prefix, _, rest = model.partition("/")
+    is_own = provider in (provider_name(prefix, declared), litellm_provider(prefix))
+    return rest if rest and is_own else model
+
+
+def model_key(name: str) -> str:
+    """What the spellings of one name have in common. OpenAI's dashboard writes `gpt-5.1` as `gpt-5_1`.
+
+    >>> model_key(" GPT-5_1 "), model_key("Claude  Opus 4.6")
+    ('gpt-5.1', 'claude opus 4.6')
+    """
+    return _POINT_AS_UNDERSCORE.sub(".", " ".join(name.lower().split()))

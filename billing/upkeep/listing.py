@@ -73,7 +73,9 @@ def list_prices(
     """
     instant, words = to_instant(at), search.lower().split()
     status, order = _one_of("status", status, STATUSES), _one_of("order", sort, ORDERS)
-    tariffs = book.tariffs(_one_of("provider", provider, tuple(book.providers)))
+    tariffs = book.tariffs(
+        _one_of("provider", provider and book.provider_name(provider), tuple(book.providers))
+    )
     endpoint = _one_of(
         "endpoint", endpoint, tuple({name for each in tariffs for name in each.model.endpoints})
     )

@@ -57,7 +57,7 @@ def test_rules_combine(acme, model, request_, expected):
     ("model", "request_", "error", "message"),
     [
         ("factor", {}, billing.UnknownModelError, "Did you mean factors.*billing prices import"),
-        ("FACTORS", {}, billing.UnknownModelError, "Did you mean factors"),
+        ("FACTOR", {}, billing.UnknownModelError, "Did you mean factors"),
         ("factors-2026", {}, billing.UnknownModelError, "unknown model"),
         ("factors", {"provider": "acne"}, billing.UnknownModelError, "unknown provider.*Did you mean acme"),
         ("factors", {"provider": "openai"}, billing.UnknownModelError, "provider, which may be acme"),

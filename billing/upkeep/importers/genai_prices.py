@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from billing.errors import InputError
 from billing.pricing.card import STANDARD
+from billing.tables.names import provider_name
 from billing.tables.schedule import DAY_MINUTES, WEEK_MINUTES, Slot
 from billing.upkeep.importers.genai_names import Match, first_match, written_out
 from billing.upkeep.importers.listing import (
@@ -162,6 +163,7 @@ def listings(data: object, where: str) -> Iterator[Listing | Omission]:
             f"{where} is not genai-prices data ({place}: {error.errors()[0]['msg']}); give its data.json"
         ) from None
     for provider in feed.providers:
+        provider.id = provider_name(provider.id)
         yield from _provider_listings(provider)
 
 

@@ -14,7 +14,7 @@ from billing.errors import InputError
 from billing.pricing.card import STANDARD
 from billing.reading.files import parse_json, read_text
 from billing.reading.times import zone
-from billing.tables.names import litellm_provider
+from billing.tables.names import litellm_provider, without_provider
 from billing.tables.schedule import DAY_MINUTES, WEEK_MINUTES, Slot
 from billing.upkeep.importers.listing import (
     MALFORMED,
@@ -104,8 +104,7 @@ def _listing(key: str, raw: Any) -> Listing:
         malformed.refuse(error)
         return malformed
     provider = litellm_provider(entry.litellm_provider)
-    prefix, _, rest = key.partition("/")
-    listing = Listing(provider, rest if rest and litellm_provider(prefix) == provider else key)
+    listing = Listing(provider, without_provider(key, provider))
     if _IMAGE_SETTING.search(key):
         listing.refuse(Inexpressible("it names an image size or quality, not a model"))
         return listing
