@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from billing.budgets.budget import Budget, Hold
     from billing.estimates.estimate import Estimate
     from billing.logs.priced import PricedLog
-    from billing.reconciliation.result import Finding, Reconciliation
+    from billing.reconciliation.records import Finding
+    from billing.reconciliation.result import Reconciliation
     from billing.render.export import export
     from billing.statements.result import Statements
     from billing.tracking.track import tagged
@@ -58,7 +59,7 @@ _HOMES = {
     "Analysis": "billing.analyses.analysis",
     "Budget": "billing.budgets.budget",
     "Estimate": "billing.estimates.estimate",
-    "Finding": "billing.reconciliation.result",
+    "Finding": "billing.reconciliation.records",
     "Hold": "billing.budgets.budget",
     "PricedLog": "billing.logs.priced",
     "Reconciliation": "billing.reconciliation.result",

@@ -64,7 +64,6 @@ def reconcile(
     Exits with 0 if it reconciles, 1 if it does not, and 2 if a file cannot be used.
     """
     from billing.reconciliation.reconcile import reconcile
-    from billing.reconciliation.summary import as_text
 
     result = reconcile(
         load_catalog(tables),
@@ -82,5 +81,5 @@ def reconcile(
     if as_json:
         print_json(result.to_dict())
     else:
-        print(as_text(result, everything))
+        print(result.to_text(everything))
     raise typer.Exit(0 if result.reconciled else 1)

@@ -19,7 +19,8 @@ from billing.reconciliation.matching import Grid, Tolerance, close_cells, drop_u
 from billing.reconciliation.overlap import Span
 from billing.reconciliation.pairing import pair
 from billing.reconciliation.periods import buckets_of
-from billing.reconciliation.result import Finding, Outside, Reconciliation
+from billing.reconciliation.records import Finding, OutsideUsage
+from billing.reconciliation.result import Reconciliation
 from billing.reconciliation.suggestions import contract_of
 from billing.reconciliation.transfers import adopt_unknowns
 from billing.reconciliation.usage import Usage, price_rows
@@ -153,7 +154,7 @@ def _band_notes(invoice: Invoice, findings: Sequence[Finding]) -> list[str]:
     ]
 
 
-def _outside(parts: Sequence[Part], providers: Sequence[str], span: Span) -> tuple[Outside, ...]:
+def _outside(parts: Sequence[Part], providers: Sequence[str], span: Span) -> tuple[OutsideUsage, ...]:
     def in_order(group: tuple[tuple[str, str, str], list[Part]]) -> tuple[bool, str, int]:
         (_, provider, _), own = group
         return provider not in providers, provider, min(part.lot.first for part in own)
@@ -166,7 +167,7 @@ def _outside(parts: Sequence[Part], providers: Sequence[str], span: Span) -> tup
         if part.lot.charged:
             groups[reason, card.provider, card.currency].append(part)
     return tuple(
-        Outside(
+        OutsideUsage(
             reason, provider, sum(lot.requests for lot in {part.lot for part in own}), value_of(own), currency
         )
         for (reason, provider, currency), own in sorted(groups.items(), key=in_order)

@@ -13,7 +13,7 @@ from billing.reconciliation.line_items import Item
 from billing.reconciliation.logged import MOST_IDS, meters_by_lot, request_ids, users_of
 from billing.reconciliation.names import NO_REGION, NO_WINDOW
 from billing.reconciliation.overlap import Span
-from billing.reconciliation.result import Finding, Match
+from billing.reconciliation.records import Comparison, Finding
 from billing.reconciliation.suggestions import suggest
 
 MOST_EVIDENCE = 6
@@ -72,7 +72,7 @@ def _finding(members: Members, ids: tuple[str, ...], suggestion: str, currency: 
         amount=amount,
         gross=max(up, up - amount) if reason.cause == "period_boundary" or not amount else abs(amount),
         summary=reason.summary,
-        evidence=(*_evidence(members, currency), *filter(None, [reason.remark])) if named else (),
+        evidence=(*filter(None, [reason.remark]), *_evidence(members, currency)) if named else (),
         alternatives=alternatives,
         provider=_only(cell.item.provider for cell in cells),
         model=_only([cell.item.model for cell in cells if cell.item.model] or [p.price.model for p in parts]),
@@ -132,9 +132,9 @@ def _described(item: Item) -> str:
     return " ".join(filter(None, words))
 
 
-def matches_of(cells: Iterable[Cell]) -> tuple[Match, ...]:
+def matches_of(cells: Iterable[Cell]) -> tuple[Comparison, ...]:
     return tuple(
-        Match(
+        Comparison(
             start=as_datetime(cell.start),
             end=as_datetime(cell.end),
             provider=cell.item.provider,

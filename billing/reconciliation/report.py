@@ -1,150 +1,114 @@
-"""A reconciliation as a report: the verdict, the way from computed to billed, and the evidence."""
+"""The tables and FOCUS charges of a reconciliation's report."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 
-from billing.money import add_up
-from billing.reconciliation.result import Finding, Match, Reconciliation
-from billing.render.report import Chart, Column, Figure, FocusRow, Kind, Point, Report, Table, Value
+from billing.money import add_up, rounded, shown
+from billing.reconciliation.records import Comparison, Finding, OutsideUsage
+from billing.render.report import Column, FocusRow, Kind, Table, Value
 
-_SHARED = ("provider", "model", "tier", "band", "meter", "project", "request_id")
-_MOST_LISTED = 10
-_MOST_WARNINGS = 3
+_COMPARED_BY = ("provider", "model", "tier", "band", "meter", "project", "request_id")
 
 
-def reconciliation_report(result: Reconciliation) -> Report:
-    computed, amounts, _, billed = result.printed
-    summary = [
-        Figure("Result", "Reconciled" if result.reconciled else "Not reconciled"),
-        Figure("Billed", billed, "money"),
-        Figure("Computed", computed, "money"),
-        Figure("Difference", add_up(amounts), "money"),
-        Figure("Requests", result.requests, "count"),
-    ]
-    if result.computed_range:
-        low, high = result.computed_range
-        summary += [Figure("Computed, at least", low, "money"), Figure("Computed, at most", high, "money")]
-    notes = [f"Compared by {', '.join(result.grain) or 'total'}.", *result.notes]
-    if contract := result.suggested_contract:
-        notes.append(f"If these terms were agreed, declare them in a contract file:\n{contract}")
-    problems = Table("Not read or not priced", [Column("Problem")], [(text,) for text in result.problems])
-    details = [_evidence(result), problems, _outside(result), _matches(result)]
-    return Report(
-        title="Invoice reconciliation",
-        subtitle=f"{', '.join(result.providers)}, {_period(result)}",
-        currency=result.currency,
-        summary=summary,
-        tables=[_findings(result, amounts), *(table for table in details if table.rows)],
-        charts=[waterfall(result)],
-        warnings=_first(result.problems, _MOST_WARNINGS),
-        notes=[*notes, f"Price tables: {result.tables}"],
-        charges=lambda: _charges(result),
-    )
+def title_of(name: str) -> str:
+    return name.replace("_", " ").capitalize()
 
 
-def waterfall(result: Reconciliation) -> Chart:
-    """`picture(waterfall(result))` shows the computed cost, a step for each cause, and the amount billed."""
-    computed, _, causes, billed = result.printed
-    steps = [Point(_name(cause), amount) for cause, amount in causes.items()]
-    points = [Point("Computed", computed), *steps, Point("Billed", billed)]
-    return Chart("waterfall", "From computed to billed", points, unit=result.currency)
+def dates(start: datetime, end: datetime) -> str:
+    if not start.time() == end.time() == time():
+        return f"{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} UTC"
+    last = end - timedelta(days=1)
+    return f"{start.date()} to {last.date()}" if last > start else f"{start.date()}"
 
 
-def _name(cause: str) -> str:
-    return cause.replace("_", " ").capitalize()
+def money(amount: Decimal, currency: str) -> str:
+    """To the cent, or to two significant digits if it is under a cent, so that nothing shows as zero."""
+    places = min(1 - amount.adjusted(), 18) if amount.adjusted() < -2 else 2
+    return shown(rounded(amount, places), currency)
 
 
-def _period(result: Reconciliation) -> str:
-    if result.start.time() == result.end.time() == time():
-        return f"{result.start.date()} to {result.end.date() - timedelta(days=1)} (UTC)"
-    return f"{result.start:%Y-%m-%d %H:%M} to {result.end:%Y-%m-%d %H:%M} (UTC)"
+def first_few(texts: Sequence[str], most: int, total: int | None = None) -> list[str]:
+    more = max(total or 0, len(texts)) - len(texts[:most])
+    return [*texts[:most], *([f"and {more:,} more"] if texts and more else [])]
 
 
-def _first(items: Sequence[str], most: int, total: int | None = None) -> list[str]:
-    more = max(total or 0, len(items)) - len(items[:most])
-    return [*items[:most], *([f"and {more:,} more"] if items and more else [])]
-
-
-def _findings(result: Reconciliation, amounts: Sequence[Decimal]) -> Table:
+def findings_table(findings: Sequence[Finding], amounts: Sequence[Decimal]) -> Table:
+    """`amounts` are those of the findings, rounded so that they add up."""
     columns = [Column("No.", "count"), Column("Cause"), Column("Finding"), Column("Requests", "count")]
     columns += [Column("Amount", "money"), Column("Exact", "exact")]
     rows = []
-    for number, (each, amount) in enumerate(zip(result.findings, amounts, strict=True), 1):
-        cause = " or ".join(map(_name, (each.cause, *each.alternatives)))
-        rows.append((number, cause, each.summary, each.requests, amount, each.amount))
-    total = (None, "Difference", None, None, add_up(amounts), result.difference)
+    for number, (each, amount) in enumerate(zip(findings, amounts, strict=True), 1):
+        causes = " or ".join(map(title_of, (each.cause, *each.alternatives)))
+        rows.append((number, causes, each.summary, each.requests, amount, each.amount))
+    total = (None, "Difference", None, None, add_up(amounts), add_up(each.amount for each in findings))
     return Table("Findings", columns, rows, total, "A positive amount was billed above the computed cost.")
 
 
-def _evidence(result: Reconciliation) -> Table:
-    columns = [Column("No.", "count"), Column("Cause"), Column("Evidence")]
+def evidence_table(findings: Sequence[Finding], currency: str, most: int) -> Table:
+    """With at most `most` pieces of evidence, invoice lines and request ids for each finding."""
     rows = [
-        (number, _name(finding.cause), text)
-        for number, finding in enumerate(result.findings, 1)
-        for text in (*finding.evidence, *_references(finding))
+        (number, title_of(finding.cause), text)
+        for number, finding in enumerate(findings, 1)
+        if finding.cause != "rounding"
+        for text in _evidence(finding, currency, most)
     ]
-    return Table("Evidence", columns, rows)
+    return Table("Evidence", [Column("No.", "count"), Column("Cause"), Column("Evidence")], rows)
 
 
-def _references(finding: Finding) -> Iterator[str]:
-    """The finding's invoice lines, with each file named once, and its requests."""
-    numbers: dict[str, list[str]] = {}
-    for place in finding.lines:
-        file, _, number = place.rpartition(" ")
-        numbers.setdefault(file, []).append(number)
-    for file, each in numbers.items():
-        each.sort(key=lambda number: (len(number), number))
-        yield f"Invoice: {file} {', '.join(_first(each, _MOST_LISTED))}"
+def _evidence(finding: Finding, currency: str, most: int) -> Iterator[str]:
+    moved = f"{money(finding.gross, currency)} moved" if finding.gross != finding.amount.copy_abs() else None
+    yield ", ".join(filter(None, (finding.model, dates(finding.start, finding.end), moved)))
+    yield from finding.evidence[:most]
+    if finding.lines:
+        file = finding.lines[0].partition(", ")[0] + ", "
+        places = [place.removeprefix(file) for place in finding.lines]
+        yield f"Invoice: {file}{'; '.join(first_few(places, most))}"
     if finding.request_ids:
-        yield f"Requests: {', '.join(_first(finding.request_ids, _MOST_LISTED, finding.requests))}"
+        yield f"Requests: {', '.join(first_few(finding.request_ids, most, finding.requests))}"
 
 
-def _outside(result: Reconciliation) -> Table:
+def outside_table(outside: Sequence[OutsideUsage]) -> Table:
     columns = [Column("Reason"), Column("Provider"), Column("Requests", "count")]
     columns += [Column("Cost", "number"), Column("Currency")]
-    rows = [(each.reason, each.provider, each.requests, each.cost, each.currency) for each in result.outside]
+    rows = [(each.reason, each.provider, each.requests, each.cost, each.currency) for each in outside]
     note = "The invoice does not cover this usage, so it is no part of the difference."
     return Table("Outside the invoice", columns, rows, note=note)
 
 
-def _matches(result: Reconciliation) -> Table:
+def comparisons_table(matches: Sequence[Comparison], several_providers: bool) -> Table:
     """Only the columns that say something, and the comparisons that differ first."""
-    matches = sorted(result.matches, key=lambda match: set(match.causes) <= {"rounding"})
+    matches = sorted(matches, key=lambda match: set(match.causes) <= {"rounding"})
     by_day = all(match.start.time() == match.end.time() == time() for match in matches)
-    kinds: dict[str, Kind] = dict.fromkeys(_SHARED, "text")
+    kinds: dict[str, Kind] = dict.fromkeys(_COMPARED_BY if several_providers else _COMPARED_BY[1:], "text")
     kinds |= {"billed_quantity": "number", "logged_quantity": "number"}
-    if len(result.providers) == 1:
-        del kinds["provider"]
     used = [name for name in kinds if any(getattr(match, name) is not None for match in matches)]
-    columns = [
-        Column("From", "date" if by_day else "instant"),
-        *(Column(_name(name), kinds[name]) for name in used),
-    ]
-    columns += [*(Column(name, "exact") for name in ("Billed", "Computed", "Difference")), Column("Causes")]
+    amounts = ("billed", "computed", "difference")
+    columns = [Column("From", "date" if by_day else "instant")]
+    columns += [Column(title_of(name), kinds.get(name, "exact")) for name in (*used, *amounts)]
 
-    def row(match: Match) -> list[Value]:
-        start = match.start.date() if by_day else match.start
-        amounts = [match.billed, match.computed, match.difference]
+    def row(match: Comparison) -> list[Value]:
+        values = (getattr(match, name) for name in (*used, *amounts))
         return [
-            start,
-            *(getattr(match, name) for name in used),
-            *amounts,
-            ", ".join(map(_name, match.causes)),
+            match.start.date() if by_day else match.start,
+            *values,
+            ", ".join(map(title_of, match.causes)),
         ]
 
-    total = ["Total", *[None] * len(used), result.billed, result.computed, result.difference, None]
-    return Table("Comparisons", columns, list(map(row, matches)), total, "Those that differ come first.")
+    sums = (add_up(getattr(match, name) for match in matches) for name in amounts)
+    total = ["Total", *[None] * len(used), *sums, None]
+    note = "Those that differ come first."
+    return Table("Comparisons", [*columns, Column("Causes")], list(map(row, matches)), total, note)
 
 
-def _charges(result: Reconciliation) -> Iterator[FocusRow]:
+def charges(matches: Sequence[Comparison], findings: Sequence[Finding], providers: str) -> Iterator[FocusRow]:
     """The usage as computed, and each finding as a charge beside it: together, the amount billed."""
-    everyone = ", ".join(result.providers)
-    for match in result.matches:
+    for match in matches:
         if match.computed:
             yield FocusRow(
-                *_span(match.start, match.end),
-                provider=match.provider or everyone,
+                match.start,
+                match.end,
+                provider=match.provider or providers,
                 description=", ".join(filter(None, (match.model, match.tier, match.meter))) or "Usage",
                 cost=match.computed,
                 model=match.model,
@@ -153,16 +117,13 @@ def _charges(result: Reconciliation) -> Iterator[FocusRow]:
                 quantity=match.logged_quantity,
                 tags={"project": match.project} if match.project else {},
             )
-    for finding in result.findings:
+    for finding in findings:
         yield FocusRow(
-            *_span(finding.start, finding.end),
-            provider=finding.provider or everyone,
-            description=f"{_name(finding.cause)}: {finding.summary}",
+            finding.start,
+            max(finding.end, finding.start + timedelta(seconds=1)),
+            provider=finding.provider or providers,
+            description=f"{title_of(finding.cause)}: {finding.summary}",
             cost=finding.amount,
             category="Credit" if finding.cause == "credit" else "Adjustment",
             model=finding.model,
         )
-
-
-def _span(start: datetime, end: datetime) -> tuple[datetime, datetime]:
-    return start, max(end, start + timedelta(seconds=1))

@@ -7,7 +7,6 @@ import pytest
 
 import billing
 from billing.money import add_up, rounded
-from billing.reconciliation.report import reconciliation_report
 
 MONTH = Path(__file__).parents[2] / "examples" / "month"
 FILES = ("--usage", MONTH / "usage.jsonl", "--invoice", MONTH / "invoice.csv")
@@ -19,7 +18,7 @@ def result():
 
 
 def test_the_rounded_figures_add_up(result):
-    report = reconciliation_report(result)
+    report = result.to_report()
     figures = {figure.label: figure.value for figure in report.summary}
     assert figures["Billed"] == rounded(result.billed, 2) == figures["Computed"] + figures["Difference"]
     assert add_up(row[-2] for row in report.tables[0].rows) == figures["Difference"]

@@ -137,7 +137,7 @@ def test_two_causes_that_fit_equally_are_both_named(causes, log, write):
     usage = log(f"a,{DAY}T10:00:00Z,{SOL},123456,0")
     assert causes(usage, write("date,model,amount", f"{DAY},{SOL},0.987648")) == {"tier": "0.493824"}
     assert "long_context" in causes.result.findings[0].alternatives
-    assert "fits equally: " in str(causes.result)
+    assert "Tier or Long context" in str(causes.result)
 
 
 def test_a_tier_and_a_band_both_wrong_on_one_request(causes, log, page):

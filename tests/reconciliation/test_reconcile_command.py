@@ -1,6 +1,7 @@
 """The command and the displays, on the example month."""
 
 import json
+import re
 from decimal import Decimal
 from pathlib import Path
 
@@ -47,8 +48,13 @@ def test_json(cli):
 def test_the_summary_leads_with_the_verdict_and_the_largest_cause(cli, tmp_path):
     status, out, _ = cli("reconcile", "--usage", USAGE, "--invoice", INVOICE, "-o", tmp_path / "out.xlsx")
     assert status == 1 and out.startswith("Not reconciled: billed $96.44, computed $95.16;")
-    assert out.index("credit") < out.index("rate") < out.index("tier ")
+    assert out.index("Credit") < out.index("Rate") < out.index("Tier ")
     assert openpyxl.load_workbook(tmp_path / "out.xlsx").sheetnames
+
+
+def test_the_first_chart_is_the_waterfall(result, tmp_path):
+    result.chart().save(tmp_path / "steps.svg")
+    assert "From computed to billed" in (tmp_path / "steps.svg").read_text(encoding="utf-8")
 
 
 def test_exit_statuses(cli, log, write):
@@ -69,7 +75,7 @@ def test_an_invoices_text_stays_text(log, write):
         "date,amount,description", "2026-11-09,0.60,", '2026-11-09,1.00,"<b>fee\x1b[2J\nReconciled"'
     )
     result = billing.reconcile(log(REQUEST), invoice)
-    assert "<b>" not in result._repr_html_() and "&lt;b&gt;fee" in result._repr_html_()
+    assert "<b>fee" not in result._repr_html_() and "&lt;b&gt;fee" in result._repr_html_()
     assert "\x1b" not in str(result) and "\nReconciled" not in str(result)
 
 
@@ -79,17 +85,17 @@ def test_a_broken_character_in_a_line_item_can_be_printed(log, page, save):
 
 
 def test_the_printed_figures_add_up(result):
-    verdict, table, *findings = str(result).split("\n\n")
-    *steps, billed = (Decimal(row.split()[1].replace("$", "")) for row in table.splitlines()[1:])
+    verdict, table, findings, *_ = str(result).replace("−", "-").split("\n\n")
+    *steps, billed = map(Decimal, re.findall(r"-?\d+\.\d+", table))
     assert sum(steps) == billed == Decimal("96.44")
     assert "the invoice is $1.28 higher" in verdict
-    assert sum(Decimal(text.split()[0].replace("$", "")) for text in findings[:7]) == Decimal("1.28")
+    assert sum(Decimal(row.split()[-2]) for row in findings.splitlines()[2:-1]) == Decimal("1.28")
 
 
 def test_a_difference_under_a_cent_is_not_shown_as_zero(log, write):
     invoice = write("date,amount,description", "2026-11-09,6.000000,", "2026-11-09,0.000300,platform fee")
     text = str(billing.reconcile(log(*(f"{n}{REQUEST}" for n in range(10))), invoice))
-    assert "the invoice is $0.0003 higher" in text and "$0.00 (+$0.0003) fee_or_tax" in text
+    assert "the invoice is $0.0003 higher" in text and re.search(r"Fee or tax .* 0\.00 +0\.0003\n", text)
 
 
 def test_the_wrong_file_or_option_is_named(log, write, page):

@@ -1,0 +1,77 @@
+"""The records that a reconciliation gives its caller."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+CAUSES = {
+    "tier": "billed at another tier than was served",
+    "long_context": "the long-context band was applied, missed or extended",
+    "schedule": "a time discount is missing, different, or given on searches",
+    "cache": "cached tokens billed as fresh, or the reverse",
+    "rate": "another unit price",
+    "web_search": "another count of searches",
+    "quantity": "usage billed but not logged, or logged but not billed",
+    "period_boundary": "usage that moved to the next or previous bucket",
+    "duplicate_line": "a line billed twice",
+    "credit": "a credit, refund or discount",
+    "fee_or_tax": "a fee or tax",
+    "rounding": "within the tolerance",
+    "unexplained": "whatever is left",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One reason for the difference. A positive `amount` was billed above the computed cost.
+
+    `gross` is its size before anything cancels: usage billed a day late has an amount of zero.
+    `alternatives` are the other causes that fit equally well.
+    """
+
+    cause: str
+    amount: Decimal
+    gross: Decimal
+    summary: str
+    evidence: tuple[str, ...]
+    alternatives: tuple[str, ...]
+    provider: str | None
+    model: str | None
+    start: datetime
+    end: datetime
+    lines: tuple[str, ...]
+    requests: int | None
+    request_ids: tuple[str, ...]
+    suggestion: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Invoice lines beside the usage that they cover. None stands for what the two sides do not share."""
+
+    start: datetime
+    end: datetime
+    provider: str | None
+    model: str | None
+    tier: str | None
+    band: str | None
+    meter: str | None
+    project: str | None
+    request_id: str | None
+    billed: Decimal
+    computed: Decimal
+    difference: Decimal
+    billed_quantity: Decimal | None
+    logged_quantity: Decimal | None
+    causes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class OutsideUsage:
+    """Usage that the invoice does not cover, which is therefore no difference."""
+
+    reason: str
+    provider: str
+    requests: int
+    cost: Decimal
+    currency: str
