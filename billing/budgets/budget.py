@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 import os
-import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
-from pathlib import Path
-from sqlite3 import Connection
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
-from billing.budgets.ledger import Ledger
-from billing.budgets.standing import Entry, Standing, no_ceiling, refusal
+from billing.budgets.balance import Balance, refusal
+from billing.budgets.sqlite import SqliteStore
+from billing.budgets.store import BudgetSettings, HoldRecord, NewHold, NoRoom, PeriodTotals, Store
 from billing.errors import BudgetExceeded, InputError, UnpricedError
 from billing.estimates.estimate import Estimate
-from billing.money import EXACT, ZERO, add_up, plain, to_decimal
+from billing.money import EXACT, ZERO, plain, to_decimal
 from billing.pricing.cost import Cost
 from billing.reading.files import PathLike
-from billing.reading.times import When, as_datetime, iso, to_instant, zone
+from billing.reading.times import DAY, When, as_datetime, to_instant, zone
 
 Amount: TypeAlias = Decimal | int | str
-Period: TypeAlias = Literal["day", "month", "total"]
 
-# A period's name is the start of its local ISO date.
-DATE_CHARACTERS = {"day": 10, "month": 7, "total": 0}
-MAX_HOLD = timedelta(days=366)
-_stored = EXACT.create_decimal  # the file keeps amounts as text
+LONGEST_HOLD_DAYS = 366
+
+# The states that each action applies to, with the state that follows. A hold in any other is left as it is.
+_RELEASE = {"held": "released", "expired": "released"}
+_SETTLE = dict.fromkeys(("held", "expired", "released", "corrected"), "settled")
+# A corrected settlement stays "settled", so that settling again cannot undo the correction.
+_CORRECT = {**dict.fromkeys(_SETTLE, "corrected"), "settled": "settled"}
 
 
 @dataclass(frozen=True)
@@ -39,18 +40,18 @@ class Hold:
 
     def settle(self, cost: Cost | Amount) -> None:
         """Replace the hold by what was really spent, even if that is more. Only the first call counts."""
-        self.budget._close(self.id, "settled", self.budget._amount(cost, "the cost"))
+        self.budget._close_hold(self.id, cost, _SETTLE)
 
     def release(self) -> None:
         """Give the money back: nothing was spent. It does not undo a settlement."""
-        self.budget._close(self.id, "released", ZERO)
+        self.budget._close_hold(self.id, ZERO, _RELEASE)
 
     def expire(self, note: str = "", floor: Cost | Amount = ZERO) -> None:
         """The cost is unknown: count the hold as spent, or `floor` if more, until settled or corrected."""
-        if (least := self.budget._amount(floor, "the floor")) > self.amount:
-            self.budget._close(self.id, "open", least)
-        change = "UPDATE holds SET expires = 0, note = trim(note || ' ' || ?) WHERE id = ? AND state = 'open'"
-        self.budget._ledger.write(lambda db: db.execute(change, (_text(note, "the note"), self.id)))
+        budget = self.budget
+        budget._store.expire_hold(
+            budget.name, self.id, budget._amount(floor, "the floor"), _text(note, "the note")
+        )
 
     def __enter__(self) -> Hold:
         return self
@@ -77,25 +78,23 @@ class Budget:
         limit: Amount | None = None,
         *,
         name: str = "default",
-        per: Period | None = None,
+        per: Literal["day", "month", "total"] | None = None,
         timezone: str | None = None,
         currency: str | None = None,
         expires_after: float | timedelta = 3600,
     ) -> None:
-        if per not in (None, *DATE_CHARACTERS):
-            raise InputError(f"per must be 'day', 'month' or 'total', not {per!r}")
-        timezone = None if timezone is None else str(zone(timezone))
+        given = _given_settings(currency, per, timezone)
         self.name = _text(name, "the budget's name")
         self._expires_after = _seconds(expires_after)
-        cap = None if limit is None else to_amount(limit, "the limit")
-        currency = None if currency is None else _text(currency, "the currency").upper()
-        self._ledger = _open(path, create=cap is not None)
-        self.path = self._ledger.path
-        transact = self._ledger.read if cap is None else self._ledger.write
-        self.currency, self.per, self.timezone = transact(
-            lambda db: self._declare(db, cap, {"currency": currency, "per": per, "timezone": timezone})
-        )
+        new_limit = None if limit is None else to_amount(limit, "the limit")
+        self._store = open_store(path, create=new_limit is not None)
+        self.location = self._store.location
+        if new_limit is not None:
+            self._store.add(name, new_limit, BudgetSettings(**given))
+        self.currency, self.per, self.timezone = self._stored_settings(given)
         self._zone = zone(self.timezone)
+        if new_limit is not None:
+            self._store.set_limit(name, new_limit)
 
     def reserve(
         self,
@@ -109,41 +108,32 @@ class Budget:
 
         An estimate with no ceiling is refused, unless `fallback` says how much to hold for it.
         """
-        most = _ceiling(ceiling, fallback)
-        amount = self._amount(most, "the amount to reserve")
-        instant = to_instant(at)
-        period = self._period(instant)
-        expires = int(time.time()) + self._expires_after
-        text = str(amount)
-        row = (self.name, period, text, text, instant, expires, os.getpid(), _text(note, "the note"))
-
-        def insert(db: Connection) -> int:
-            cap, used = self._totals(db, period)
-            used = EXACT.add(used, amount)
-            if used > cap:
-                raise BudgetExceeded(refusal(self._standing(db, period), amount, most))
-            self._store_used(db, period, used)
-            added = db.execute("INSERT INTO holds VALUES (NULL, ?, ?, 'open', ?, ?, ?, ?, ?, ?)", row)
-            return added.lastrowid or 0
-
-        return Hold(self, self._ledger.write(insert), amount)
+        if isinstance(ceiling, Estimate):
+            try:
+                ceiling = ceiling_of(ceiling)
+            except UnpricedError as error:
+                if fallback is None:
+                    way_out = "To reserve it anyway, give fallback=, the amount to hold for it"
+                    raise UnpricedError(f"{error}\n{way_out}") from None
+                ceiling = fallback
+        return _reserve_together([self], ceiling, note, to_instant(at))[0]
 
     def correct(self, hold_id: int, cost: Cost | Amount) -> None:
         """Set what any hold really cost, once that is known: `budget.correct(17, "0")` frees hold 17."""
-        self._close(hold_id, "corrected", self._amount(cost, "the cost"))
+        self._close_hold(hold_id, cost, _CORRECT)
 
-    def standing(self, at: When = None) -> Standing:
+    def standing(self, at: When = None) -> Balance:
         """The limit and what is spent, held and remaining, read together, for the period around `at`."""
         period = self._period(to_instant(at))
-        return self._ledger.read(lambda db: self._standing(db, period))
+        return self._balance(period, self._store.totals(self.name, period))
 
-    def holds(self, closed: bool = False) -> list[Entry]:
+    def holds(self, closed: bool = False) -> list[HoldRecord]:
         """The held and expired holds of every period, oldest first; with `closed`, all the others too."""
-        return self._entries("" if closed else "AND state = 'open'")
+        return self._store.holds(self.name, closed)
 
-    def entry(self, hold_id: int) -> Entry | None:
+    def find_hold(self, hold_id: int) -> HoldRecord | None:
         """The hold of this number, if it is one of this budget's."""
-        return next(iter(self._entries("AND id = ?", str(hold_id))), None)
+        return next(iter(self._store.holds(self.name, True, hold_id)), None)
 
     @property
     def limit(self) -> Decimal:
@@ -166,7 +156,7 @@ class Budget:
 
     def close(self) -> None:
         """Let go of the file. Using the budget again reopens it."""
-        self._ledger.close()
+        self._store.disconnect()
 
     def __enter__(self) -> Budget:
         return self
@@ -175,124 +165,81 @@ class Budget:
         self.close()
 
     def __repr__(self) -> str:
-        return f"Budget({str(self.path)!r}, name={self.name!r}, per={self.per!r})"
+        return f"Budget({self.location!r}, name={self.name!r}, per={self.per!r})"
 
-    def _declare(self, db: Connection, cap: Decimal | None, given: dict[str, Any]) -> tuple[str, Period, str]:
-        if cap is not None:
-            db.execute(
-                "INSERT INTO budgets VALUES (?, ?, ifnull(?, 'USD'), ifnull(?, 'total'), ifnull(?, 'UTC')) "
-                "ON CONFLICT (name) DO UPDATE SET cap = excluded.cap",
-                (self.name, str(cap), *given.values()),
-            )
-        row = db.execute(
-            "SELECT currency, per, timezone FROM budgets WHERE name = ?", (self.name,)
-        ).fetchone()
-        if row is None:
+    def _stored_settings(self, given: Mapping[str, str]) -> BudgetSettings:
+        stored = self._store.settings(self.name)
+        if stored is None:
+            names = ", ".join(self._store.names()) or "none"
             raise InputError(
-                f"{self.path} has no budget named {self.name!r} (it has {', '.join(_names(db)) or 'none'}); "
+                f"{self.location} has no budget named {self.name!r} (it has {names}); "
                 "give a limit to create it"
             )
-        for (setting, value), stored in zip(given.items(), row, strict=True):
-            if value not in (None, stored):
+        for setting, value in stored._asdict().items():
+            if given.get(setting, value) != value:
                 raise InputError(
-                    f"budget {self.name!r} in {self.path} has {setting}={stored!r}, not {value!r}; "
-                    "a budget with other settings needs another name"
+                    f"budget {self.name!r} in {self.location} has {setting}={value!r}, not "
+                    f"{given[setting]!r}; a budget with other settings needs another name"
                 )
-        return row[0], row[1], row[2]
+        return stored
 
     def _period(self, instant: int) -> str:
         if self.per == "total":
             return "total"
-        return as_datetime(instant, self._zone).date().isoformat()[: DATE_CHARACTERS[self.per]]
+        day = as_datetime(instant, self._zone).date().isoformat()
+        return day if self.per == "day" else day[:7]
 
     def _amount(self, value: Cost | Amount, what: str) -> Decimal:
         if not isinstance(value, Cost):
             return to_amount(value, what)
-        if value.card and value.currency != self.currency:
+        if value.currency != self.currency and value.card:
             raise InputError(
                 f"{what} is in {value.currency} and budget {self.name!r} is in {self.currency}; "
                 f"use a budget with currency={value.currency!r}"
             )
         return value.total
 
-    def _totals(self, db: Connection, period: str) -> tuple[Decimal, Decimal]:
-        """The limit, and held plus spent: one running figure, which expiry does not change."""
-        row = db.execute(
-            "SELECT cap, ifnull((SELECT used FROM periods WHERE budget = name AND period = ?), '0') "
-            "FROM budgets WHERE name = ?",
-            (period, self.name),
-        ).fetchone()
-        if row is None:
-            raise InputError(f"budget {self.name!r} is no longer in {self.path}; give a limit to create it")
-        return _stored(row[0]), _stored(row[1])
+    def _balance(self, period: str, totals: PeriodTotals) -> Balance:
+        limit, used, held, expired = totals
+        amounts = (limit, EXACT.subtract(used, held), expired, held, EXACT.subtract(limit, used))
+        return Balance(self.name, period, self.currency, *(Decimal(plain(amount)) for amount in amounts))
 
-    def _entries(self, condition: str, *values: str) -> list[Entry]:
-        query = (
-            "SELECT id, period, iif(state = 'open', iif(expires > ?, 'held', 'expired'), state), reserved, "
-            f"amount, at, pid, note FROM holds WHERE budget = ? {condition}"
-        )
+    def _close_hold(self, hold_id: int, cost: Cost | Amount, next_state: Mapping[str, str]) -> None:
+        if not self._store.close_hold(self.name, hold_id, self._amount(cost, "the cost"), next_state):
+            raise InputError(
+                f"budget {self.name!r} in {self.location} has no hold {hold_id}; see `billing budget holds`"
+            )
 
-        def entries(db: Connection) -> list[Entry]:
-            rows = sorted(db.execute(query, (time.time(), self.name, *values)))
-            return [
-                Entry(
-                    number,
-                    period,
-                    state,
-                    _tidy(_stored(reserved)),
-                    _tidy(_stored(amount)),
-                    iso(at),
-                    pid,
-                    note,
-                )
-                for number, period, state, reserved, amount, at, pid, note in rows
-            ]
 
-        return self._ledger.read(entries)
-
-    def _store_used(self, db: Connection, period: str, used: Decimal) -> None:
-        db.execute(
-            "INSERT INTO periods VALUES (?, ?, ?) "
-            "ON CONFLICT (budget, period) DO UPDATE SET used = excluded.used",
-            (self.name, period, str(used)),
-        )
-
-    def _standing(self, db: Connection, period: str) -> Standing:
-        cap, used = self._totals(db, period)
-        rows = db.execute(
-            "SELECT amount, expires > ? FROM holds WHERE budget = ? AND period = ? AND state = 'open'",
-            (time.time(), self.name, period),
-        ).fetchall()
-        held = add_up(_stored(amount) for amount, live in rows if live)
-        expired = add_up(_stored(amount) for amount, live in rows if not live)
-        amounts = (cap, EXACT.subtract(used, held), expired, held, EXACT.subtract(cap, used))
-        return Standing(self.name, period, self.currency, *map(_tidy, amounts))
-
-    def _close(self, hold_id: int, state: str, amount: Decimal) -> None:
-        def update(db: Connection) -> None:
-            row = db.execute(
-                "SELECT state, amount, period, (SELECT used FROM periods p WHERE p.budget = h.budget AND "
-                "p.period = h.period) FROM holds h WHERE id = ? AND budget = ?",
-                (str(hold_id), self.name),
-            ).fetchone()
-            if row is None:
-                raise InputError(
-                    f"budget {self.name!r} in {self.path} has no hold {hold_id}; see `billing budget holds`"
-                )
-            was, before, period, used = row
-            if (state in ("open", "released") and was != "open") or state == was == "settled":
-                return
-            # A corrected settlement stays "settled", so that settling again cannot undo the correction.
-            after = was if was == "settled" else state
-            db.execute("UPDATE holds SET state = ?, amount = ? WHERE id = ?", (after, str(amount), hold_id))
-            self._store_used(db, period, EXACT.add(_stored(used), EXACT.subtract(amount, _stored(before))))
-
-        self._ledger.write(update)
+def open_store(path: PathLike, create: bool = False) -> Store:
+    return SqliteStore(path, create)
 
 
 def budgets_in(path: PathLike) -> list[Budget]:
-    """Every budget in a file, by name."""
-    return [Budget(path, name=name) for name in _open(path, create=False).read(_names)]
+    """Every budget in a store, by name."""
+    return [Budget(path, name=name) for name in open_store(path).names()]
+
+
+def reserve_all(budgets: Sequence[Budget], ceiling: Cost | Amount, note: str, at: int) -> list[Hold]:
+    """A hold in each of these different budgets, or in none. Those in one store are reserved in one step."""
+    by_store: dict[str, list[Budget]] = {}
+    for budget in budgets:
+        by_store.setdefault(budget.location, []).append(budget)
+    holds: list[Hold] = []
+    try:
+        for together in by_store.values():
+            holds += _reserve_together(together, ceiling, note, at)
+    except BaseException:
+        for hold in holds:
+            hold.release()
+        raise
+    return holds
+
+
+def ceiling_of(estimate: Estimate) -> Cost:
+    if estimate.high is None:
+        raise UnpricedError(f"the request has no ceiling, because {'; and '.join(estimate.unbounded)}")
+    return estimate.high
 
 
 def to_amount(value: Amount, what: str) -> Decimal:
@@ -302,33 +249,30 @@ def to_amount(value: Amount, what: str) -> Decimal:
     return amount
 
 
-def _open(path: PathLike, create: bool) -> Ledger:
-    if not isinstance(path, str | os.PathLike) or os.fspath(path) in ("", ":memory:") or "\0" in str(path):
-        raise InputError(f"a budget needs the path of a file, such as 'budget.db', not {path!r}")
-    file = Path(os.path.realpath(os.path.expanduser(path)))
-    if not create and not os.path.exists(file):
-        raise InputError(f"there is no budget file at {file}; `Budget(path, limit=...)` creates one")
-    return Ledger(file, create)
-
-
-def _names(db: Connection) -> list[str]:
-    return [name for (name,) in db.execute("SELECT name FROM budgets ORDER BY name")]
-
-
-def _tidy(amount: Decimal) -> Decimal:
-    return Decimal(plain(amount))
-
-
-def _ceiling(value: Estimate | Cost | Amount, fallback: Amount | None) -> Cost | Amount:
-    if not isinstance(value, Estimate):
-        return value
-    if value.high is not None:
-        return value.high
-    if fallback is None:
-        raise UnpricedError(
-            f"{no_ceiling(value.unbounded)}\nTo reserve it anyway, give fallback=, the amount to hold for it"
+def _reserve_together(budgets: Sequence[Budget], ceiling: Cost | Amount, note: str, at: int) -> list[Hold]:
+    note, wanted = _text(note, "the note"), []
+    for budget in budgets:
+        amount = budget._amount(ceiling, "the amount to reserve")
+        wanted.append(
+            NewHold(budget.name, budget._period(at), amount, at, budget._expires_after, os.getpid(), note)
         )
-    return fallback
+    try:
+        ids = budgets[0]._store.reserve(wanted)
+    except NoRoom as full:
+        balance = budgets[wanted.index(full.hold)]._balance(full.hold.period, full.totals)
+        raise BudgetExceeded(refusal(balance, amount, ceiling)) from None
+    return [Hold(budget, hold_id, amount) for budget, hold_id in zip(budgets, ids, strict=True)]
+
+
+def _given_settings(currency: str | None, per: str | None, timezone: str | None) -> dict[str, str]:
+    if per not in (None, "day", "month", "total"):
+        raise InputError(f"per must be 'day', 'month' or 'total', not {per!r}")
+    given = {
+        "currency": None if currency is None else _text(currency, "the currency").upper(),
+        "per": per,
+        "timezone": None if timezone is None else str(zone(timezone)),
+    }
+    return {setting: value for setting, value in given.items() if value is not None}
 
 
 def _text(value: str, what: str) -> str:
@@ -339,8 +283,8 @@ def _text(value: str, what: str) -> str:
 
 def _seconds(span: float | timedelta) -> int:
     seconds = span.total_seconds() if isinstance(span, timedelta) else span
-    if not isinstance(seconds, int | float) or not 0 <= seconds <= MAX_HOLD.total_seconds():
+    if not isinstance(seconds, int | float) or not 0 <= seconds <= LONGEST_HOLD_DAYS * DAY:
         raise InputError(
-            f"expires_after must be seconds or a timedelta, up to {MAX_HOLD.days} days, not {span!r}"
+            f"expires_after must be seconds or a timedelta, up to {LONGEST_HOLD_DAYS} days, not {span!r}"
         )
     return round(seconds)

@@ -1,13 +1,16 @@
 """`billing budget`: see what budgets hold, and put holds right."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from billing.cli.options import At, Json, Tables, print_json, print_table
+from billing.cli.options import At, Json, Tables, print_json
 from billing.errors import InputError
 from billing.money import shown
+from billing.render.report import Column, Table, Value
+from billing.render.text import table_lines
 
 app = typer.Typer()
 budget = typer.Typer(help="See what a budget file holds, and correct its holds.", no_args_is_help=True)
@@ -21,21 +24,14 @@ def show(file: File, at: At = None, as_json: Json = False, tables: Tables = None
     """Each budget's limit, and what is spent, held and remaining in the period."""
     from billing.budgets.budget import budgets_in
 
-    standings = [each.standing(at) for each in budgets_in(file)]
+    balances = [each.standing(at) for each in budgets_in(file)]
     if as_json:
-        return print_json([standing.to_dict() for standing in standings])
-    columns = ("limit", "spent", "expired", "held", "remaining")
-    print_table(
-        ["Budget", "Period", "Limit", "Spent", "of which expired", "Held", "Remaining"],
-        (
-            [
-                standing.name,
-                standing.period,
-                *(shown(getattr(standing, key), standing.currency) for key in columns),
-            ]
-            for standing in standings
-        ),
-    )
+        return print_json([asdict(balance) for balance in balances])
+    rows: list[list[Value]] = []
+    for each in balances:
+        amounts = (each.limit, each.spent, each.expired, each.held, each.remaining)
+        rows.append([each.name, each.period, *(shown(amount, each.currency) for amount in amounts)])
+    _print_table(["Budget", "Period", "Limit", "Spent", "of which expired", "Held", "Remaining"], rows)
 
 
 @budget.command()
@@ -48,26 +44,16 @@ def holds(
     """The holds that are still held, or have expired and count as spent."""
     from billing.budgets.budget import budgets_in
 
-    found = [(each, entry) for each in budgets_in(file) for entry in each.holds(closed)]
+    found = [(each, hold) for each in budgets_in(file) for hold in each.holds(closed)]
     if as_json:
         return print_json(
-            [{"budget": each.name, "currency": each.currency, **entry.to_dict()} for each, entry in found]
+            [{"budget": each.name, "currency": each.currency, **hold._asdict()} for each, hold in found]
         )
-    print_table(
-        ["Hold", "Budget", "State", "Amount", "Reserved at", "Process", "Note"],
-        (
-            [
-                entry.id,
-                each.name,
-                entry.state,
-                shown(entry.amount, each.currency),
-                entry.at,
-                entry.pid,
-                entry.note,
-            ]
-            for each, entry in found
-        ),
-    )
+    rows: list[list[Value]] = [
+        [hold.id, each.name, hold.state, shown(hold.amount, each.currency), hold.at, hold.pid, hold.note]
+        for each, hold in found
+    ]
+    _print_table(["Hold", "Budget", "State", "Amount", "Reserved at", "Process", "Note"], rows)
 
 
 @budget.command()
@@ -82,11 +68,16 @@ def correct(
     from billing.budgets.budget import budgets_in
 
     for each in budgets_in(file):
-        if before := each.entry(hold):
+        if before := each.find_hold(hold):
             each.correct(hold, amount)
-            after = each.entry(hold) or before
+            after = each.find_hold(hold) or before
             if as_json:
-                return print_json({"budget": each.name, "currency": each.currency, **after.to_dict()})
+                return print_json({"budget": each.name, "currency": each.currency, **after._asdict()})
             new, old = shown(after.amount, each.currency), shown(before.amount, each.currency)
             return print(f"Hold {hold} of {each.name} now counts {new}, not {old}.")
     raise InputError(f"{file} has no hold {hold}; `billing budget holds --all` lists them")
+
+
+def _print_table(headings: list[str], rows: list[list[Value]]) -> None:
+    """The amounts come as text, since each budget has its own currency."""
+    print(*table_lines(Table("", [Column(heading) for heading in headings], rows), ""), sep="\n")

@@ -9,9 +9,8 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
-from billing.budgets.budget import Budget, Hold
-from billing.budgets.ledger import outside_transaction
-from billing.budgets.standing import no_ceiling
+from billing.budgets.budget import Budget, Hold, reserve_all
+from billing.budgets.store import outside_transaction
 from billing.errors import BillingError, UnpricedError
 from billing.estimates.bounds import bands_of, ceiling, floor
 from billing.estimates.job import Job, read_job
@@ -98,9 +97,7 @@ class Call:
             return
         self.started = int(time.time())
         if self.tracking.budgets:
-            amount, note = self._ceiling(), _note(self.model)
-            for budget in self.tracking.budgets:
-                self.holds.append(budget.reserve(amount, note=note))
+            self.holds = reserve_all(self.tracking.budgets, self._ceiling(), _note(self.model), self.started)
 
     def unsent(self) -> None:
         self._end(None, self._release)
@@ -130,7 +127,7 @@ class Call:
             high = ceiling(job, bands_of(job))
             if isinstance(high, Cost):
                 return high
-            raise UnpricedError(no_ceiling(high))
+            raise UnpricedError(f"the request has no ceiling, because {'; and '.join(high)}")
         except BillingError as error:
             if self.tracking.fallback is not None:
                 return self.tracking.fallback

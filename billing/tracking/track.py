@@ -104,7 +104,7 @@ def _budgets(given: Budget | Sequence[Budget]) -> tuple[Budget, ...]:
         raise InputError(
             "budget must be a billing.Budget or a list of them, such as Budget('budget.db', limit=5)"
         )
-    return tuple({(budget.path, budget.name): budget for budget in budgets}.values())
+    return tuple({(budget.location, budget.name): budget for budget in budgets}.values())
 
 
 def _checked_tags(tags: Mapping[str, object]) -> dict[str, str]:

@@ -40,6 +40,22 @@ def waits(monkeypatch):
     return asked
 
 
+@pytest.fixture(params=["sqlite"])
+def new_location(request):
+    """Gives a place for budgets that has none yet. A store is tested by adding its fixture's name above."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def location(new_location):
+    return new_location()
+
+
+@pytest.fixture
+def sqlite(tmp_path_factory):
+    return lambda: tmp_path_factory.mktemp("store") / "budget.db"
+
+
 @pytest.fixture
 def budget(tmp_path):
     with billing.Budget(tmp_path / "budget.db", limit=100) as opened:

@@ -1,6 +1,7 @@
 import asyncio
 import gc
 import json
+import os
 import pickle
 import socket
 import subprocess
@@ -78,7 +79,7 @@ def test_a_long_prompt_is_held_at_the_ceiling_of_its_estimate(way, text, tracked
     content = [{"role": "user", "content": text}]
     more = {"messages": content} if way is MESSAGES else {"input": content, "model": "gpt-6-luna"}
     way.ask(tracked(way), **more)
-    assert budget.entry(1).reserved == billing.estimate(way.body(**more)).high.total
+    assert budget.find_hold(1).reserved == billing.estimate(way.body(**more)).high.total
 
 
 def test_a_prompt_that_is_certainly_over_the_window_is_not_sent(provider, tracked):
@@ -358,7 +359,7 @@ def test_a_failure_to_log_keeps_the_response_and_the_settlement(way, tracked, bu
 def test_a_failure_to_settle_keeps_the_response_and_the_row(tracked, budget, rows, caplog):
     stream = tracked(CHAT).chat.completions.create(**CHAT.body(stream=True))
     budget.close()
-    budget.path.unlink()
+    os.remove(budget.location)
     assert len(list(stream)) == 4
     assert rows()[0]["computed_cost"] == "0.00014"
     assert "could not settle hold 1 at 0.00014" in caplog.text
@@ -401,8 +402,8 @@ def test_tracking_again_keeps_the_budget_and_counts_once(provider, tracked, budg
 
 
 def test_several_budgets_must_all_have_room(tracked, budget):
-    daily = Budget(budget.path, limit=1, name="daily", per="day")
-    client = tracked(CHAT, budget=[budget, daily, Budget(budget.path)])
+    daily = Budget(budget.location, limit=1, name="daily", per="day")
+    client = tracked(CHAT, budget=[budget, daily, Budget(budget.location)])
     CHAT.ask(client)
     daily.reserve(daily.remaining)
     with pytest.raises(BudgetExceeded, match="'daily'"):
