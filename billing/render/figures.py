@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import date, datetime
 from decimal import Decimal
 
-from billing.money import EXACT, minor_places, rounded
+from billing.money import EXACT, minor_places, plain, rounded
 from billing.render.report import Column, Figure, Kind, Value
 from billing.rounding import money_places
 
@@ -37,8 +37,13 @@ def places(values: Iterable[Value], kind: Kind, currency: str) -> int:
     numbers = {value for value in values if isinstance(value, Decimal) and value}
     if kind == "money":
         return money_places(numbers, currency)
-    needed = max((-int(number.normalize(EXACT).as_tuple().exponent) for number in numbers), default=0)
-    return max(minor_places(currency), needed) if kind == "exact" else min(max(needed, 0), 6)
+    needed = needed_places(numbers)
+    return max(minor_places(currency), needed) if kind == "exact" else min(needed, 6)
+
+
+def needed_places(numbers: Iterable[Decimal]) -> int:
+    """The fewest decimal places that show every digit."""
+    return max((len(plain(number).partition(".")[2]) for number in numbers), default=0)
 
 
 def written(value: Value, kind: Kind, decimals: int) -> str:

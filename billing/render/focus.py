@@ -11,7 +11,7 @@ from billing.errors import InputError
 from billing.meters import METERS
 from billing.money import plain
 from billing.render.delimited import write_rows
-from billing.render.figures import places
+from billing.render.figures import needed_places
 from billing.render.report import FocusRow, Report, Value
 
 _TIMES = ("BillingPeriodStart", "BillingPeriodEnd", "ChargePeriodStart", "ChargePeriodEnd")
@@ -32,7 +32,6 @@ _TEXTS = (
 COLUMNS = (*_TIMES, *_NUMBERS, *_TEXTS)
 
 _FREQUENCIES = {"Usage": "Usage-Based", "Purchase": "Recurring"}
-_DECIMAL_DIGITS = 38
 
 
 def write_focus_csv(report: Report, path: Path) -> None:
@@ -40,22 +39,30 @@ def write_focus_csv(report: Report, path: Path) -> None:
 
 
 def write_focus_parquet(report: Report, path: Path) -> None:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
+    import duckdb
+
+    from billing.reading.database import connect
 
     rows = _rows(report)
+    amounts = (value for row in rows for value in row.values() if isinstance(value, Decimal))
     # One scale for all ordinary files, so that several months can be read as one table.
-    scale = max(18, places((row[name] for row in rows for name in _NUMBERS), "exact", report.currency))
-    types = dict.fromkeys(_TIMES, pa.timestamp("us", "UTC")) | dict.fromkeys(_TEXTS, pa.string())
-    schema = pa.schema((name, types.get(name, pa.decimal128(_DECIMAL_DIGITS, scale))) for name in COLUMNS)
+    scale = max(18, needed_places(amounts))
+    types = dict.fromkeys(_TIMES, "TIMESTAMPTZ") | dict.fromkeys(_NUMBERS, f"DECIMAL(38, {scale})")
+    casts = ", ".join(f"{name}::{types.get(name, 'VARCHAR')} AS {name}" for name in COLUMNS)
+    shape = json.dumps([dict.fromkeys(COLUMNS, "VARCHAR")])
+    query = f"SELECT {casts} FROM (SELECT unnest(from_json($rows, '{shape}'), recursive := true))"
+    # DuckDB takes one JSON text far faster than it takes Python values.
+    text = json.dumps(rows, default=str, ensure_ascii=False).encode(errors="replace").decode()
     try:
-        table = pa.Table.from_pylist(rows, schema)
-    except pa.ArrowInvalid:
+        with connect() as db:
+            options = "FORMAT parquet, USE_TMP_FILE false"
+            db.execute(f"COPY ({query}) TO $path ({options})", {"rows": text, "path": str(path)})
+    except (duckdb.ConversionException, duckdb.BinderException):
         raise InputError(
             "an amount has more digits than a Parquet decimal holds; export as .focus.csv"
         ) from None
-    with path.open("wb") as stream:
-        pq.write_table(table, stream)
+    except duckdb.IOException as error:
+        raise OSError(error) from None
 
 
 def _rows(report: Report) -> list[dict[str, Value]]:

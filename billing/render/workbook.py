@@ -1,4 +1,4 @@
-"""A report as an xlsx workbook: a summary with the charts, then a sheet for each table."""
+"""A report as an xlsx workbook: a summary with the charts, a sheet for each table, and the charts' data."""
 
 import re
 import textwrap
@@ -12,15 +12,15 @@ from typing import Any
 import xlsxwriter
 
 from billing.errors import InputError
-from billing.render.charts import picture
 from billing.render.figures import heading, places, written, xml_safe
+from billing.render.plot import Plot
 from billing.render.report import Column, Kind, Report, Table, Value
+from billing.render.workbook_charts import chart_cells, native_chart
 
 MOST_ROWS = 1_048_570
 
 _WIDEST_COLUMN = 90
 _LINE_HEIGHT, _ROW_PIXELS = 15, 20
-_IMAGE_SCALE = 0.5 * 72 / 96  # the picture is twice its size, and counts 72 pixels to the inch
 _SUMMARY_WIDTHS = (34, 24, 62)
 _HEADER = {"bold": True, "font_color": "white", "bg_color": "#2F6690", "valign": "vcenter"}
 # The same report must give the same bytes, so the file does not say when it was written.
@@ -38,9 +38,10 @@ def write_workbook(report: Report, path: Path) -> None:
     with xlsxwriter.Workbook(content, {"in_memory": True, "remove_timezone": True}) as book:
         book.set_properties({"title": xml_safe(report.title), "created": _CREATED})
         style = cache(lambda **look: book.add_format({"valign": "top", **look}))
-        _summary(_new_sheet(book, "Summary"), style, report)
+        summary = _new_sheet(book, "Summary")
         for table in report.tables:
             _table(_new_sheet(book, table.title), style, table, report.currency)
+        _summary(summary, style, report, _charts(book, style, report))
     path.write_bytes(content.getvalue())
 
 
@@ -58,7 +59,7 @@ def _new_sheet(book: Any, title: str) -> Any:
     return sheet
 
 
-def _summary(sheet: Any, style: Any, report: Report) -> None:
+def _summary(sheet: Any, style: Any, report: Report, charts: list[Any]) -> None:
     sheet.hide_gridlines(2)
     for index, width in enumerate(_SUMMARY_WIDTHS):
         sheet.set_column(index, index, width)
@@ -74,13 +75,33 @@ def _summary(sheet: Any, style: Any, report: Report) -> None:
         _put(sheet, row, 0, heading(Column(label, kind), report.currency), style(**rule))
         _put(sheet, row, 1, value, style(bold=True, align="right", text_wrap=True, num_format=shape, **rule))
     row += 2
-    for chart in report.charts:
-        drawn = picture(chart)
-        image = {"image_data": BytesIO(drawn.png), "description": xml_safe(chart.title)}
-        sheet.insert_image(row, 0, "chart.png", image | {"x_scale": _IMAGE_SCALE, "y_scale": _IMAGE_SCALE})
-        row += drawn.size[1] // _ROW_PIXELS + 2
+    for chart in charts:
+        sheet.insert_chart(row, 0, chart)
+        row += chart.height // _ROW_PIXELS + 2
     for note in [*(f"{table.title}: {table.note}" for table in report.tables if table.note), *report.notes]:
         row = _paragraph(sheet, row, note, style(text_wrap=True, font_color="#616E7C"))
+
+
+def _charts(book: Any, style: Any, report: Report) -> list[Any]:
+    """Writes the charts' data to a last sheet. A spreadsheet has no heatmap, so that one is only cells."""
+    plots = [Plot(chart) for chart in report.charts if chart.points]
+    if not plots:
+        return []
+    sheet, top, charts = _new_sheet(book, "Chart data"), 0, []
+    sheet.set_column(0, 0, 60)
+    sheet.set_column(1, 30, 18)
+    for plot in plots:
+        formats = _number_format(plot.kind, plot.decimals), _number_format(plot.kind, plot.tick_decimals)
+        cells = chart_cells(plot)
+        for row, values in enumerate(cells, top):
+            for column, value in enumerate(values):
+                shape = formats[0] if column else "yyyy-mm-dd" if isinstance(value, date) else "General"
+                look = style(num_format=shape, bold=row < top + 2, align="right" if column else "left")
+                _put(sheet, row, column, value, look)
+        if plot.chart.kind != "heatmap":
+            charts.append(native_chart(book, plot, sheet.name, top, formats))
+        top += len(cells) + 1
+    return charts
 
 
 def _paragraph(sheet: Any, row: int, text: str, look: Any) -> int:

@@ -1,6 +1,8 @@
 import csv
 import decimal
 import re
+import sys
+import zipfile
 from base64 import b64decode
 from dataclasses import replace
 from datetime import UTC, date, datetime
@@ -102,9 +104,7 @@ def test_the_page_stands_alone_and_text_stays_text(tmp_path):
     assert "Spend &lt;b&gt;" in page
     assert "<b>1,234.57</b> USD" in page
     [source] = re.findall(r'(?:src|href)="([^"]*)"', page)
-    assert set(map(str.strip, AWKWARD)) <= set(
-        texts(b64decode(source.removeprefix("data:image/svg+xml;base64,")))
-    )
+    assert set(AWKWARD) <= set(texts(b64decode(source.removeprefix("data:image/svg+xml;base64,"))))
 
 
 def test_yen_have_no_decimals(tmp_path):
@@ -197,3 +197,67 @@ def test_a_waterfall_says_when_its_axis_is_cut():
 
     assert {"The axis does not start at zero.", "+2.00"} <= set(remarks(2))
     assert "The axis does not start at zero." not in remarks(-70)
+
+
+def boxes(svg):
+    """The left, top, right and bottom edge of each bar."""
+    paths = ElementTree.fromstring(svg).findall(".//{*}path")
+    return [tuple(map(float, re.findall(r"[\d.]+", path.get("d"))[:4])) for path in paths]
+
+
+def test_bars_are_drawn_to_scale_on_both_sides_of_zero():
+    gain, loss = boxes(picture(Chart("bars", "Change", [Point("a", 30), Point("b", -10)])).svg)
+    assert gain[0] == loss[2]
+    assert gain[2] - gain[0] == pytest.approx(3 * (loss[2] - loss[0]), abs=0.1)
+
+
+def test_columns_stack_away_from_zero():
+    points = [Point(DAY, 2, "a"), Point(DAY, -1, "b"), Point(DAY, 4, "c")]
+    first, below, second = boxes(picture(Chart("columns", "Cost", points)).svg)
+    assert (second[3], below[3]) == (first[1], first[3])
+    assert second[3] - second[1] == pytest.approx(2 * (first[3] - first[1]), abs=0.3)
+
+
+def test_a_long_label_keeps_both_ends():
+    drawn = picture(Chart("bars", "Cost", [Point("start" + "x" * 500 + "end", 1)]))
+    assert any(re.fullmatch("startx{1,30}…x{1,30}end", text or "") for text in texts(drawn.svg))
+
+
+def test_a_workbook_draws_a_waterfall_from_its_own_cells(tmp_path):
+    steps = [Point("=Start", 10), Point("Credit", -25), Point("Fee", 3), Point("End", -12)]
+    path = exported(tmp_path, "a.xlsx", replace(REPORT, charts=[Chart("waterfall", "=Summary!A1", steps)]))
+    title, _, *rows = openpyxl.load_workbook(path)["Chart data"].iter_rows(max_col=4)
+    assert (title[0].value, title[0].data_type) == ("=Summary!A1", "s")
+    assert [[cell.value for cell in row] for row in rows] == [
+        ["=Start", 0, 0, 10],
+        ["Credit", 0, -15, 10],
+        ["Fee", -12, -3, 0],
+        ["End", 0, -12, 0],
+    ]
+    drawing = ElementTree.fromstring(zipfile.ZipFile(path).read("xl/charts/chart1.xml"))
+    formulas = {node.text for node in drawing.findall(".//{*}f")}
+    assert "'Chart data'!$C$3:$C$6" in formulas
+    assert all(formula.startswith("'Chart data'!") for formula in formulas)
+
+
+def test_only_a_png_needs_an_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "vl_convert", None)
+    drawn = picture(REPORT.charts[0])
+    drawn.save(tmp_path / "a.svg")
+    with pytest.raises(InputError, match=re.escape("pip install '.[charts]'")):
+        drawn.save(tmp_path / "a.png")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.svg"]
+
+
+@pytest.mark.parametrize("cost", ["1E+21", "1E-39"])
+def test_parquet_refuses_an_amount_that_it_cannot_hold(tmp_path, cost):
+    report = replace(REPORT, charges=lambda: [FocusRow(START, END, "openai", "a", Decimal(cost))])
+    with pytest.raises(InputError, match="more digits than a Parquet decimal holds"):
+        export(report, tmp_path / "a.parquet")
+
+
+def test_parquet_keeps_small_change_and_may_have_no_rows(tmp_path):
+    costs = [Decimal("1E-7"), Decimal("1.5E-30")]
+    report = replace(REPORT, charges=lambda: [FocusRow(START, END, "é", "a", cost) for cost in costs])
+    assert pq.read_table(exported(tmp_path, "it's.parquet", report))["BilledCost"].to_pylist() == costs
+    assert pq.read_table(exported(tmp_path, "b.parquet", replace(REPORT, charges=list))).num_rows == 0

@@ -13,7 +13,7 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 def pictures(notebook):
     outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
-    return sum("image/png" in output.get("data", ()) for output in outputs)
+    return sum(any(kind.startswith("image/") for kind in output.get("data", ())) for output in outputs)
 
 
 def test_there_are_four():
