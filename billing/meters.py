@@ -6,7 +6,9 @@ billed at one rate: the count of a meter, less the counts of the meters within i
 
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from billing.errors import InputError, did_you_mean, quoted
 from billing.money import to_decimal
@@ -15,7 +17,7 @@ Quantity = int | Decimal
 MAX_COUNT = 10**15
 
 
-class Meter(NamedTuple):
+class Meter(Struct, frozen=True):
     name: str
     column: str
     label: str
@@ -90,25 +92,27 @@ def split(counts: Mapping[str, object]) -> dict[str, Quantity]:
     {'input': 70, 'cache_read': 30}
     """
     quantities: dict[str, Quantity] = {}
-    inner = []
+    used_up = False
     for column, count in counts.items():
-        meter = BY_COLUMN.get(column)
-        if meter is None:
-            raise InputError(f"unknown count {quoted(column)}.{did_you_mean(column, BY_COLUMN)}")
+        try:
+            meter = BY_COLUMN[column]
+        except KeyError:
+            raise InputError(f"unknown count {quoted(column)}.{did_you_mean(column, BY_COLUMN)}") from None
         if type(count) is not int or not 0 <= count <= MAX_COUNT:
             count = 0 if count is None else to_count(count, meter)
         if count:
-            quantities[meter.name] = count
-            if meter.within:
-                inner.append((meter.within, count))
-    for outer, count in inner:
-        rest = quantities.get(outer, 0) - count
-        if rest < 0:
-            raise InputError(_exceeded(METERS[outer], counts))
-        if rest:
-            quantities[outer] = rest
-        else:
-            del quantities[outer]
+            # A part may come before the count that includes it, so a quantity can be negative for a while.
+            name, outer = meter.name, meter.within
+            quantities[name] = quantities[name] + count if name in quantities else count
+            if outer:
+                rest = quantities[outer] = quantities.get(outer, 0) - count
+                if rest <= 0:
+                    used_up = True
+    if used_up:
+        for name, quantity in quantities.items():
+            if quantity < 0:
+                raise InputError(_exceeded(METERS[name], counts))
+        return {name: quantity for name, quantity in quantities.items() if quantity}
     return quantities
 
 

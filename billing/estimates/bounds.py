@@ -1,7 +1,7 @@
 """The least, the likely and the greatest cost of a request whose body has been read."""
 
 from billing.errors import NotOfferedError
-from billing.estimates.job import Job, record
+from billing.estimates.job import Job
 from billing.estimates.outlook import Prospect, prospects
 from billing.estimates.request_body import ENDPOINTS
 from billing.pricing.card import RateCard
@@ -98,7 +98,7 @@ def ceiling(job: Job, bands: tuple[Prospect, ...]) -> Cost | tuple[str, ...]:
 
 
 def _cost(card: RateCard, quantities: dict[str, int], at: int, reasons: tuple[str, ...]) -> Cost:
-    return Cost((record(Charge, (card, card.for_one_request(quantities), at, None, reasons, None)),))
+    return Cost((Charge(card, card.for_one_request(quantities), at, None, reasons),))
 
 
 def _most_input(job: Job) -> tuple[int | None, tuple[str, ...]]:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from enum import IntFlag, auto
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from billing.errors import BillingError
 from billing.logs.routes import Route
 from billing.meters import METERS, Quantity
@@ -77,7 +79,7 @@ class Judge:
         if not charge:
             return Verdict(outcome, None, reason, route.usage.requested_tier, False, 0)
         if outcome == PRICED:
-            self.assumptions.update(dict.fromkeys(charge._replace(at=kind.last).assumptions()))
+            self.assumptions.update(dict.fromkeys(replace(charge, at=kind.last).assumptions()))
         implied = 0 if traits & METER_BITS["request"] else charge.quantities.get("request", 0)
         return Verdict(outcome, charge.card, reason, charge.requested_tier, charge.downgraded, implied)
 

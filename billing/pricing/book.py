@@ -2,28 +2,23 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from datetime import datetime
+from contextlib import suppress
 from typing import Any, Self
 
 from billing.errors import IncompleteError, TableError
-from billing.meters import MAX_COUNT, Quantity, split, total_input
-from billing.money import EXACT
-from billing.pricing.card import RateCard
-from billing.pricing.cost import Charge, Cost
+from billing.meters import Quantity, split, total_input
+from billing.pricing.card_index import BLOCK_SECONDS, CardIndex
+from billing.pricing.charge import Charge
+from billing.pricing.cost import Cost
 from billing.pricing.directory import Directory
 from billing.pricing.tariff import Tariff
 from billing.pricing.usage import Usage
 from billing.reading.files import PathLike
-from billing.reading.times import DAY, EPOCH, When, to_instant
+from billing.reading.times import When, to_instant
 from billing.tables.loading import Document, open_documents
 from billing.tables.records import digest_of
 
-# Cards are remembered by stretches of about 48 days, for at most this many stretches and kinds of request.
-STRETCH_BITS = 22
-MAX_STRETCHES = 16_384
-_Stretch = tuple[list[int], tuple[int, ...], list[RateCard | None]]
-_multiply = EXACT.multiply
-_new = object.__new__
+MAX_INDEXES = 16_384
 
 
 class PriceBook:
@@ -32,7 +27,7 @@ class PriceBook:
     def __init__(self, documents: Sequence[Document], frozen_at: int | None = None) -> None:
         self.documents = tuple(documents)
         self._directory = Directory(self.documents, frozen_at)
-        self._stretches: dict[tuple[Any, ...], _Stretch] = {}
+        self._indexes: dict[tuple[object, ...], CardIndex] = {}
         self.contracts = self._directory.contracts
         problems = [
             problem
@@ -49,11 +44,11 @@ class PriceBook:
     def price(
         self,
         model: str,
-        input_tokens: int = 0,
-        output_tokens: int = 0,
-        cache_read_tokens: int = 0,
-        cache_write_tokens: int = 0,
-        web_searches: int = 0,
+        input_tokens: int | None = None,
+        output_tokens: int | None = None,
+        cache_read_tokens: int | None = None,
+        cache_write_tokens: int | None = None,
+        web_searches: int | None = None,
         tier: str | None = None,
         at: When = None,
         provider: str | None = None,
@@ -71,70 +66,56 @@ class PriceBook:
         >>> print(billing.price("gpt-5.6-sol", input_tokens=300_000, tier="fast", at="2026-10-15"))
         $4.80
         """
-        if type(at) is datetime and at.tzinfo is not None:
-            since = at - EPOCH
-            instant = since.days * DAY + since.seconds
-        else:
-            instant = to_instant(at)
-        # The usual request is multiplied here, in integers, with no further call. This is worth a factor of
-        # five. Any other request, and any with a fault, goes on to `cost`.
-        try:
-            fresh = input_tokens - cache_read_tokens - cache_write_tokens
-            # Negative if any count is, too large if any is, and not an int unless all are.
-            bits = (
-                input_tokens | fresh | cache_read_tokens | cache_write_tokens | output_tokens | web_searches
-            )
-            if type(bits) is int and 0 <= bits <= MAX_COUNT and not counts and requested_tier is None:
-                key = model, provider, tier, region, window, project, instant >> STRETCH_BITS
-                try:
-                    edges, thresholds, cards = self._stretches[key]
-                except KeyError:
-                    edges, thresholds, cards = self._remember(key)
-                index = bisect_right(edges, instant) if edges else 0
-                if thresholds and input_tokens > thresholds[0]:
-                    index += (len(edges) + 1) * bisect_left(thresholds, input_tokens)
-                card = cards[index]
-                if card is None:
-                    tariff = self.tariff(model, provider)
-                    card = tariff.card(instant, input_tokens, tier, region, window, project)
-                    cards[index] = card
-                per_fresh, per_read, per_write, per_output, per_search, per_request, unit = card.whole
-                units = per_request + fresh * per_fresh + output_tokens * per_output
-                if cache_read_tokens:
-                    units += cache_read_tokens * per_read
-                if cache_write_tokens or web_searches:
-                    units += cache_write_tokens * per_write + web_searches * per_search
-                if units >= 0:
-                    cost = _new(Cost)
-                    cost.total = _multiply(units, unit)
-                    cost._working = (
-                        card, instant, (),
-                        fresh, cache_read_tokens, cache_write_tokens, output_tokens, web_searches,
-                    )  # fmt: skip
-                    return cost
-        except (TypeError, ValueError, ArithmeticError):
-            pass
-        counts.update(
-            input_tokens=input_tokens,
-            cache_read_tokens=cache_read_tokens,
-            cache_write_tokens=cache_write_tokens,
-            output_tokens=output_tokens,
-            web_searches=web_searches,
-        )
-        return self.cost(
-            Usage(model, counts, provider, None, instant, tier, requested_tier, region, window, project)
-        )
+        # The usual counts are parameters, because Python matches those far faster than other keywords.
+        if input_tokens is not None:
+            counts["input_tokens"] = input_tokens
+        if output_tokens is not None:
+            counts["output_tokens"] = output_tokens
+        if cache_read_tokens is not None:
+            counts["cache_read_tokens"] = cache_read_tokens
+        if cache_write_tokens is not None:
+            counts["cache_write_tokens"] = cache_write_tokens
+        if web_searches is not None:
+            counts["web_searches"] = web_searches
+        at = to_instant(at)
+        usage = Usage(model, counts, provider, None, at, tier, requested_tier, region, window, project)
+        return self.cost(usage)
 
     def cost(self, usage: Usage) -> Cost:
         """The cost of a request and of all that was billed with it. With no time, it is priced as of now."""
         if usage.rejected:
             return Cost()
         at = to_instant(None) if usage.at is None else usage.at
-        charges = [self._charge(usage, at)]
+        quantities = split(usage.counts)
+        input_tokens = usage.counts.get("input_tokens")
+        if type(input_tokens) is not int:
+            input_tokens = total_input(quantities)
+
+        key = (
+            usage.model,
+            usage.provider,
+            usage.tier,
+            usage.requested_tier,
+            usage.region,
+            usage.window,
+            usage.project,
+            at // BLOCK_SECONDS,
+        )
+        try:
+            index = self._indexes[key]
+        except (KeyError, TypeError):
+            index = self._new_index(key, usage, at)
+        cards = index.cards[bisect_right(index.edges, at) if index.edges else 0]
+        band = bisect_left(index.thresholds, input_tokens) if index.thresholds else 0
+        card = cards[band]
+        if card is None:
+            card = cards[band] = index.new_card(at, input_tokens)
+
+        billed, notes = card.for_one_request(quantities), usage.notes + index.notes
+        cost = Cost((Charge(card, billed, at, index.requested_tier, notes, usage.stated_cost),))
         for extra in usage.extra:
-            inherited = extra._replace(provider=extra.provider or usage.provider, project=usage.project)
-            charges.append(self._charge(inherited, at))
-        cost = Cost(charges)
+            provider = extra.provider or usage.provider
+            cost += self.cost(extra._replace(provider=provider, project=usage.project, at=at))
         if usage.incomplete:
             raise IncompleteError(f"{usage.incomplete}, so the cost is unknown; it is at least {cost}", cost)
         return cost
@@ -190,25 +171,10 @@ class PriceBook:
         """One SHA-256 hash of every table and contract, wherever their files lie."""
         return digest_of("".join(document.digest for document in self.documents))
 
-    def _charge(self, usage: Usage, at: int) -> Charge:
-        model, counts, provider, _, _, tier, requested, region, window, project, stated, notes, _, _, _ = (
-            usage
-        )
-        quantities = split(counts)
-        tariff = self.tariff(model, provider)
-        if requested is not None:
-            requested = tariff.tier_name(requested)
-            served, tier = tariff.tier_name(tier), tariff.billed_tier(tier, requested)
-            if tier != served:
-                notes += (f"The tier served was not reported, so the one asked for, {tier}, is used.",)
-        card = tariff.card(at, total_input(quantities), tier, region, window, project)
-        return Charge(card, card.for_one_request(quantities), at, requested, notes, stated)
-
-    def _remember(self, key: tuple[Any, ...]) -> _Stretch:
-        """A place for the card of each band and each span of time in a stretch, filled when first used."""
-        tariff = self.tariff(key[0], key[1])
-        edges = tariff.edges(key[-1] << STRETCH_BITS, key[-1] + 1 << STRETCH_BITS)
-        if len(self._stretches) >= MAX_STRETCHES:
-            self._stretches.clear()
-        cards: list[RateCard | None] = [None] * ((len(edges) + 1) * (len(tariff.thresholds) + 1))
-        return self._stretches.setdefault(key, (edges, tariff.thresholds, cards))
+    def _new_index(self, key: tuple[object, ...], usage: Usage, at: int) -> CardIndex:
+        index = CardIndex(self.tariff(usage.model, usage.provider), usage, at)
+        if len(self._indexes) >= MAX_INDEXES:
+            self._indexes.clear()
+        with suppress(TypeError):  # a list given as a project cannot be a key
+            self._indexes[key] = index
+        return index

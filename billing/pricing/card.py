@@ -10,8 +10,6 @@ from billing.money import EXACT, ONE, ZERO
 from billing.tables.records import ByMeter, Version
 
 STANDARD = "standard"
-# The meters that `PriceBook.price` takes by name and multiplies in integers.
-COMMON_METERS = ("input", "cache_read", "cache_write", "output", "web_search")
 
 
 class Choice(NamedTuple):
@@ -52,27 +50,16 @@ class RateCard:
     rates: ByMeter
     steps: tuple[Step, ...] = field(repr=False)
     assumptions: tuple[str, ...] = field(repr=False)
-    whole: tuple[int, int, int, int, int, int, Decimal] = field(init=False, repr=False)
+    # The same rates as whole multiples of one unit, because integers multiply faster than decimals.
+    unit: Decimal = field(init=False, repr=False)
+    rates_in_units: Mapping[str, int] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "whole", _whole_rates(self.rates))
+        places = max([0, *(-int(EXACT.normalize(rate).as_tuple().exponent) for rate in self.rates.values())])
+        in_units = {meter: int(EXACT.scaleb(rate, places)) for meter, rate in self.rates.items()}
+        object.__setattr__(self, "unit", EXACT.scaleb(ONE, -places))
+        object.__setattr__(self, "rates_in_units", in_units)
 
     def for_one_request(self, quantities: Mapping[str, Quantity]) -> Mapping[str, Quantity]:
         """A fee per request is due without anyone having counted the request."""
         return {"request": 1, **quantities} if "request" in self.rates else quantities
-
-
-def _whole_rates(rates: ByMeter) -> tuple[int | Decimal, ...]:
-    """The common meters' rates and the fee per request, as whole multiples of a unit, then that unit.
-
-    An unknown rate is so far below zero that any use of its meter makes the sum negative.
-    """
-    known = {meter: EXACT.normalize(rates[meter]) for meter in (*COMMON_METERS, "request") if meter in rates}
-    places = max([0, *(-int(rate.as_tuple().exponent) for rate in known.values())])
-    whole = {meter: int(EXACT.scaleb(rate, places)) for meter, rate in known.items()}
-    unknown = -(sum(whole.values()) + 1) << 64
-    return (
-        *(whole.get(meter, unknown) for meter in COMMON_METERS),
-        whole.get("request", 0),
-        EXACT.scaleb(ONE, -places),
-    )

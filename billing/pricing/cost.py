@@ -1,67 +1,27 @@
 """What was charged: usage multiplied by rate cards."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from billing.errors import InputError, UnpricedError
 from billing.meters import METERS, Quantity
 from billing.money import EXACT, ZERO, add_up, plain, shown
-from billing.pricing.card import COMMON_METERS, RateCard
-from billing.reading.times import DAY, day_or_iso, iso
+from billing.pricing.card import RateCard
+from billing.pricing.charge import Charge, Line, add_quantities, is_downgrade, merged_lines
+from billing.reading.times import day_or_iso, iso
+from billing.render.result import Result
 
-# From the slowest to the fastest. Being served an earlier one than was asked for is a downgrade.
-_SPEEDS = ("standard", "fast", "ultrafast")
-_fma = EXACT.fma
+if TYPE_CHECKING:
+    from billing.render.report import Report
 
-
-class Line(NamedTuple):
-    """`amount` is `quantity` times `rate`, which is for one unit."""
-
-    meter: str
-    quantity: Quantity
-    rate: Decimal
-    amount: Decimal
-    model: str
+__all__ = ["Charge", "Cost", "Line", "add_quantities", "charge", "is_downgrade"]
+_multiply_add = EXACT.fma
 
 
-class Charge(NamedTuple):
-    """The part of a cost that one rate card prices."""
-
-    card: RateCard
-    quantities: Mapping[str, Quantity]
-    at: int
-    requested_tier: str | None = None
-    notes: tuple[str, ...] = ()
-    stated_cost: Decimal | None = None
-
-    @property
-    def lines(self) -> list[Line]:
-        rates = self.card.rates
-        return [
-            Line(meter, quantity, rates[meter], EXACT.multiply(rates[meter], quantity), self.card.model)
-            for meter in METERS
-            if (quantity := self.quantities.get(meter))
-        ]
-
-    @property
-    def downgraded(self) -> bool:
-        return is_downgrade(self.requested_tier, self.card.tier)
-
-    def assumptions(self) -> Iterator[str]:
-        card = self.card
-        yield from self.notes
-        yield from card.assumptions
-        if card.band and (self.quantities.get("web_search") or self.quantities.get("file_search")):
-            yield "A search may run the model several times. The band goes by the input of all runs."
-        if self.at >= max(card.version.checked, card.version.guaranteed_until or 0) + DAY:
-            yield (
-                f"The price of {card.model} was last checked on {day_or_iso(card.version.checked)}, "
-                "before this request, and is taken to be unchanged."
-            )
-
-
-class Cost:
+class Cost(Result):
     """An exact, unrounded cost. Costs add up with `+` and `sum`.
 
     >>> cost = billing.price("gpt-5.6-sol", input_tokens=1_000, output_tokens=100, at="2026-10-15")
@@ -69,50 +29,40 @@ class Cost:
     (True, ['input', 'output'])
     """
 
-    # Only the total is worked out at once. `_working` is one of: a list of charges; a tuple of a card,
-    # a time, notes and the quantities of the common meters; or the two costs that this is the sum of.
-    __slots__ = ("_working", "total")
+    # A sum points to the cost that it was added to, so that adding up a million costs copies no list.
+    __slots__ = ("_added_to", "_charges", "card", "total")
     total: Decimal
-    _working: Any
+    card: RateCard | None  # the first one used: that of the request itself. A rejected request has none.
 
     def __init__(self, charges: Iterable[Charge] = ()) -> None:
-        self._working = charges = list(charges)
+        """Multiply each charge's quantities by its card. Every price is worked out here."""
+        self._charges = charges = tuple(charges)
+        self._added_to: Cost | None = None
+        self.card = first = charges[0].card if charges else None
         total = ZERO
-        for card, quantities, at, _, _, _ in charges:
-            rates = card.rates
-            for meter, quantity in quantities.items():
-                if meter in rates:
-                    total = _fma(rates[meter], quantity, total)
-                elif quantity:
-                    raise UnpricedError(_no_rate(card, meter, at))
-        if len(charges) > 1:
-            _one_currency(charge.card.currency for charge in charges)
+        for charge in charges:
+            card = charge.card
+            if card is not first:
+                _check_one_currency(first, card)
+            rates, units = card.rates_in_units, 0
+            for meter, quantity in charge.quantities.items():
+                try:
+                    if type(quantity) is int:
+                        units += rates[meter] * quantity
+                    else:
+                        total = _multiply_add(card.rates[meter], quantity, total)
+                except KeyError:
+                    if quantity:
+                        raise UnpricedError(_no_rate(card, meter, charge.at)) from None
+            total = _multiply_add(units, card.unit, total)
         self.total = total
 
     @property
     def charges(self) -> list[Charge]:
-        charges: list[Charge] = []
-        pending = [self._working]
-        while pending:
-            working = pending.pop()
-            if type(working) is list:
-                charges += working
-            elif type(working) is _Sum:
-                pending += working.second, working.first
-            else:
-                card, at, notes, *quantities = working
-                used = {meter: count for meter, count in zip(COMMON_METERS, quantities, strict=True) if count}
-                charges.append(Charge(card, card.for_one_request(used), at, None, notes))
-        return charges
-
-    @property
-    def card(self) -> RateCard | None:
-        """The first rate card used: that of the request itself. A rejected request has none."""
-        working = self._working
-        if type(working) is list:
-            return working[0].card if working else None
-        card: RateCard | None = working[0]
-        return card
+        parts = [self]
+        while earlier := parts[-1]._added_to:
+            parts.append(earlier)
+        return [charge for part in reversed(parts) for charge in part._charges]
 
     @property
     def currency(self) -> str:
@@ -126,13 +76,7 @@ class Cost:
     @property
     def lines(self) -> tuple[Line, ...]:
         """One for each model, meter and rate. Their amounts add up to `total` exactly."""
-        merged: dict[tuple[str, str, Decimal], Line] = {}
-        for line in (line for charge in self.charges for line in charge.lines):
-            if seen := merged.get(key := (line.model, line.meter, line.rate)):
-                quantity = add_quantities(seen.quantity, line.quantity)
-                line = line._replace(quantity=quantity, amount=EXACT.add(seen.amount, line.amount))
-            merged[key] = line
-        return tuple(merged.values())
+        return merged_lines(self.charges)
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -151,18 +95,27 @@ class Cost:
 
     def assuming(self, note: str) -> "Cost":
         """The same cost of one request, with one more assumption."""
-        working = self._working
-        if type(working) is not tuple:
-            return Cost(charge._replace(notes=(*charge.notes, note)) for charge in self.charges)
-        cost = object.__new__(Cost)
-        cost.total, cost._working = self.total, (*working[:2], (*working[2], note), *working[3:])
-        return cost
+        return Cost(replace(charge, notes=(*charge.notes, note)) for charge in self.charges)
 
     def explain(self) -> str:
         """Each rule applied and the arithmetic, with the table's version, source and hash."""
-        from billing.pricing.explanation import explain
+        from billing.pricing.explanation import working  # a first price does not wait for the renderers
 
-        return explain(self)
+        blocks = working(self.charges)
+        total = (
+            f"Total: {self}" if blocks else f"Total: {self}. No request was served, so nothing is charged."
+        )
+        assumed = (f"Assumed: {assumption}" for assumption in self.assumptions)
+        return "\n\n".join([*blocks, "\n".join([total, *self._stated_note(), *assumed])])
+
+    def to_report(self) -> "Report":
+        from billing.pricing.explanation import report
+
+        return report(self.charges, self.total, self.currency, [*self._stated_note(), *self.assumptions])
+
+    def _stated_note(self) -> list[str]:
+        stated = self.stated_cost
+        return [] if stated is None else [f"The provider's own figure: {shown(stated, self.currency)}"]
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for `json.dumps`, with every amount as a plain decimal string."""
@@ -194,10 +147,10 @@ class Cost:
     def __add__(self, other: "Cost") -> "Cost":
         if not isinstance(other, Cost):
             return NotImplemented
-        _one_currency(card.currency for card in (self.card, other.card) if card)
+        _check_one_currency(self.card, other.card)
         cost = Cost()
-        cost.total = EXACT.add(self.total, other.total)
-        cost._working = _Sum(self.card or other.card, self._working, other._working)
+        cost._added_to, cost._charges = self, tuple(other.charges)
+        cost.total, cost.card = EXACT.add(self.total, other.total), self.card or other.card
         return cost
 
     def __radd__(self, other: int) -> "Cost":
@@ -221,35 +174,17 @@ class Cost:
     def __repr__(self) -> str:
         return f"<Cost {self}{', downgraded' if self.downgraded else ''}>"
 
-    def _repr_html_(self) -> str:
-        from billing.pricing.explanation import as_html
-
-        return as_html(self)
-
-
-class _Sum(NamedTuple):
-    card: RateCard | None
-    first: Any
-    second: Any
-
 
 def charge(card: RateCard, quantities: Mapping[str, Quantity], at: int) -> Cost:
     """Multiply quantities that do not overlap by a card. A used meter with no rate is an `UnpricedError`."""
     return Cost([Charge(card, quantities, at)])
 
 
-def is_downgrade(requested: str | None, served: str) -> bool:
-    """Both tiers are under their canonical names."""
-    return requested in _SPEEDS and served in _SPEEDS[: _SPEEDS.index(requested)]
-
-
-def add_quantities(first: Quantity, second: Quantity) -> Quantity:
-    return first + second if isinstance(first, int) and isinstance(second, int) else EXACT.add(first, second)
-
-
-def _one_currency(currencies: Iterable[str]) -> None:
-    if len(distinct := set(currencies)) > 1:
-        raise InputError(f"costs in {' and '.join(sorted(distinct))} cannot be added")
+def _check_one_currency(first: RateCard | None, second: RateCard | None) -> None:
+    if first and second and first.currency != second.currency:
+        raise InputError(
+            f"costs in {' and '.join(sorted([first.currency, second.currency]))} cannot be added"
+        )
 
 
 def _card_dict(card: RateCard) -> dict[str, Any]:

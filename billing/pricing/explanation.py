@@ -1,43 +1,48 @@
 """A cost laid out so that someone with a calculator can check it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from textwrap import indent
 
 from billing.meters import METERS, Quantity
 from billing.money import EXACT, plain, shown
-from billing.pricing.cost import Charge, Cost
+from billing.pricing.card import RateCard
+from billing.pricing.charge import Charge, merged_lines
 from billing.reading.times import day_or_iso, iso
-from billing.render.display import html_notes, html_table, text_table
+from billing.render.report import Column, Figure, Report, Table
+from billing.render.text import table_lines
 
 
-def explain(cost: Cost) -> str:
-    blocks = ["\n".join(_working(charges)) for charges in _by_card(cost)]
-    closing = [
-        f"Total: {cost}" if blocks else f"Total: {cost}. No request was served, so nothing is charged."
-    ]
-    if cost.stated_cost is not None:
-        closing.append(f"The provider's own figure: {shown(cost.stated_cost, cost.currency)}")
-    closing += [f"Assumed: {assumption}" for assumption in cost.assumptions]
-    return "\n\n".join([*blocks, "\n".join(closing)])
+def working(charges: Sequence[Charge]) -> list[str]:
+    """A block of text for each rate card: where its prices come from, its rules and the arithmetic."""
+    by_card: dict[RateCard, list[Charge]] = {}
+    for charge in charges:
+        by_card.setdefault(charge.card, []).append(charge)
+    return ["\n".join(_working(alike)) for alike in by_card.values()]
 
 
-def as_html(cost: Cost) -> str:
+def report(charges: Sequence[Charge], total: Decimal, currency: str, notes: Sequence[str]) -> Report:
+    columns = [Column("Model"), Column("Meter"), Column("Quantity", "number")]
+    columns += [Column("Rate", "exact"), Column("Per"), Column("Amount", "exact")]
     rows = [
         (
             line.model,
             METERS[line.meter].label,
-            quantity_shown(line.quantity),
-            f"{rate_shown(line.meter, line.rate, cost.currency)} per {rate_unit(line.meter)}",
-            shown(line.amount, cost.currency),
+            line.quantity,
+            quoted_rate(line.meter, line.rate),
+            rate_unit(line.meter),
+            line.amount,
         )
-        for line in cost.lines
+        for line in merged_lines(charges)
     ]
-    rules = [step.text for charge in cost.charges for step in charge.card.steps[1:]]
-    downgrades = [_downgrade(charge) for charge in cost.charges if charge.downgraded]
-    notes = dict.fromkeys([*downgrades, *rules, *cost.assumptions])
-    return html_table(("Model", "Meter", "Quantity", "Rate", "Amount"), rows, f"Total {cost}") + html_notes(
-        notes
+    rules = (step.text for charge in charges for step in charge.card.steps[1:])
+    return Report(
+        "Cost",
+        ", ".join(dict.fromkeys(charge.card.model for charge in charges)),
+        currency,
+        summary=[Figure("Total", total, "exact")],
+        tables=[Table("Lines", columns, rows)],
+        warnings=_downgrades(charges),
+        notes=list(dict.fromkeys([*rules, *notes])),
     )
 
 
@@ -46,20 +51,17 @@ def rate_unit(meter: str) -> str:
     return "1M" if METERS[meter].is_tokens else "1K"
 
 
-def rate_shown(meter: str, rate: Decimal | None, currency: str) -> str:
+def quoted_rate(meter: str, rate: Decimal) -> Decimal:
     """A rate for one unit, as the price of `rate_unit` of them."""
-    return "-" if rate is None else shown(EXACT.scaleb(rate, 6 if METERS[meter].is_tokens else 3), currency)
+    return EXACT.scaleb(rate, 6 if METERS[meter].is_tokens else 3)
+
+
+def rate_shown(meter: str, rate: Decimal | None, currency: str) -> str:
+    return "-" if rate is None else shown(quoted_rate(meter, rate), currency)
 
 
 def quantity_shown(quantity: Quantity) -> str:
     return f"{quantity:,}" if isinstance(quantity, int) else plain(quantity)
-
-
-def _by_card(cost: Cost) -> list[list[Charge]]:
-    groups: dict[object, list[Charge]] = {}
-    for charge in cost.charges:
-        groups.setdefault(charge.card, []).append(charge)
-    return list(groups.values())
 
 
 def _working(charges: list[Charge]) -> Iterator[str]:
@@ -67,7 +69,7 @@ def _working(charges: list[Charge]) -> Iterator[str]:
     first, last = iso(min(charge.at for charge in charges)), iso(max(charge.at for charge in charges))
     when = first if len(charges) == 1 else f"{len(charges):,} charges from {first} to {last}"
     yield f"{card.model} at {card.provider}, {card.tier} tier, {when}"
-    yield from dict.fromkeys(f"  {_downgrade(charge)}" for charge in charges if charge.downgraded)
+    yield from (f"  {downgrade}" for downgrade in _downgrades(charges))
     guarantee = (
         f", guaranteed until {day_or_iso(version.guaranteed_until)}" if version.guaranteed_until else ""
     )
@@ -76,14 +78,8 @@ def _working(charges: list[Charge]) -> Iterator[str]:
     yield f"  Table: {version.table}, sha256 {version.digest[:12]}"
     for number, step in enumerate(card.steps[1:], 1):
         yield f"  Rule {number}. {step.text}"
-    header = [
-        "Meter",
-        "Quantity",
-        "Per",
-        "List rate",
-        *(f"After {n}" for n in range(1, len(card.steps))),
-        "Amount",
-    ]
+    rates = ["List rate", *(f"After {number}" for number in range(1, len(card.steps)))]
+    columns = [Column(name) for name in ("Meter", "Quantity", "Per", *rates, "Amount")]
     rows = [
         [
             METERS[line.meter].label,
@@ -92,11 +88,14 @@ def _working(charges: list[Charge]) -> Iterator[str]:
             *(rate_shown(line.meter, step.rates.get(line.meter), card.currency) for step in card.steps),
             shown(line.amount, card.currency),
         ]
-        for line in Cost(charges).lines
+        for line in merged_lines(charges)
     ]
     yield ""
-    yield indent(text_table(header, rows), "  ")
+    yield from (f"  {line}" for line in table_lines(Table("", columns, rows), card.currency))
 
 
-def _downgrade(charge: Charge) -> str:
-    return f"Downgraded: {charge.requested_tier} was asked for, and {charge.card.tier} was served and billed."
+def _downgrades(charges: Sequence[Charge]) -> list[str]:
+    tiers = dict.fromkeys((each.requested_tier, each.card.tier) for each in charges if each.downgraded)
+    return [
+        f"Downgraded: {asked} was asked for, and {served} was served and billed." for asked, served in tiers
+    ]

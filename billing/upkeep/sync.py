@@ -224,10 +224,12 @@ class _Update:
 
 
 def _tariff(book: PriceBook, model: str) -> Tariff | None:
+    """A name in the feed is an id, so a model that is only spelled like it is another model."""
     try:
-        return book.tariff(model, PROVIDER)
+        tariff = book.tariff(model, PROVIDER)
     except UnknownModelError:
         return None
+    return tariff if model in (tariff.model.id, *tariff.model.aliases) else None
 
 
 def _priced_terms(tariff: Tariff | None, at: int) -> Iterator[Terms]:

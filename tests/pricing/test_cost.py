@@ -35,6 +35,33 @@ def test_explain_shows_the_working(acme):
     )
 
 
+def test_a_cost_gives_a_report_of_its_lines_and_rules(acme):
+    cost = acme.price("factors", **{**LONG_AND_FAST, "requested_tier": "ultrafast"})
+    report = cost.to_report()
+    assert report.summary[0].value == cost.total == sum(row[-1] for row in report.tables[0].rows)
+    assert report.tables[0].rows[0] == ("factors", "Fresh input", 1500, 8, "1M", Decimal("0.012"))
+    assert report.warnings == ["Downgraded: ultrafast was asked for, and fast was served and billed."]
+    assert "Fast tier: tokens ×2" in report.notes
+
+
+@pytest.mark.parametrize("column", ["input_tokens", "output_tokens", "web_searches", "file_searches"])
+@pytest.mark.parametrize("count", [True, False, -1, 1.5, "", [], 10**15 + 1])
+def test_every_count_is_checked_alike(acme, column, count):
+    with pytest.raises(billing.InputError, match=column):
+        acme.price("factors", at=AT, **{column: count})
+
+
+def test_a_count_in_another_type_chooses_the_same_band(acme):
+    costs = [acme.price("factors", count, at=AT) for count in (2000, 2000.0, "2000", Decimal(2000))]
+    assert {cost.total for cost in costs} == {Decimal("0.008")}
+
+
+def test_a_remembered_card_is_not_used_after_the_last_valid_time(acme):
+    assert acme.price("factors", 1, at="2199-12-31T23:59:59Z").total
+    with pytest.raises(billing.InputError, match="between the years"):
+        acme.price("factors", 1, at="2200-01-01")
+
+
 def test_json_has_plain_decimal_strings(acme):
     data = json.loads(acme.price("factors", input_tokens=1, cache_read_tokens=1, at=AT).to_json())
     assert (data["total"], data["currency"], data["downgraded"]) == ("0.0000002", "USD", False)
@@ -87,16 +114,16 @@ def test_the_callers_decimal_context_changes_nothing(with_terms):
 
 def test_html_keeps_text_as_text(load):
     catalog = load(
-        "{format: 1, provider: p, models: {<b>: {prices: "
+        "{format: 1, provider: p, models: {<u>: {prices: "
         "[{from: 2026-01-01, checked: 2026-01-01, source: made up, per_million: {input: 1}}]}}}"
     )
-    html = catalog.price("<b>", input_tokens=1)._repr_html_()
-    assert "&lt;b&gt;" in html
-    assert "<b>" not in html
+    html = catalog.price("<u>", input_tokens=1)._repr_html_()
+    assert "&lt;u&gt;" in html
+    assert "<u>" not in html
 
 
 def test_threads_agree_while_the_caches_are_emptied(acme, monkeypatch):
-    monkeypatch.setattr("billing.pricing.book.MAX_STRETCHES", 2)
+    monkeypatch.setattr("billing.pricing.book.MAX_INDEXES", 2)
     monkeypatch.setattr("billing.pricing.tariff.MAX_CARDS", 2)
 
     def total(number):
@@ -157,7 +184,7 @@ def test_numbers_keep_their_digits_up_to_the_limits():
 
 
 def test_caches_are_bounded(acme, monkeypatch):
-    monkeypatch.setattr("billing.pricing.book.MAX_STRETCHES", 2)
+    monkeypatch.setattr("billing.pricing.book.MAX_INDEXES", 2)
     monkeypatch.setattr("billing.pricing.tariff.MAX_CARDS", 2)
     first = acme.price("factors", at=AT).card
     assert acme.price("factors", at=AT).card is first

@@ -7,10 +7,12 @@ from fractions import Fraction
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import billing
+from billing.meters import split
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
@@ -149,10 +151,24 @@ def test_the_engine_equals_a_slow_obvious_calculation(prices, percent_off, reque
     catalog = catalog_of(prices, [{"percent_off": percent_off}])
     for usage, at, tier, region in requests:
         expected = slow_total(prices, usage, at, tier, region, percent_off)
-        quick = catalog.price("m", **usage, at=at, tier=tier, region=region)
-        general = catalog.price("m", **usage, at=at, tier=tier, region=region, file_searches=0)
-        assert Fraction(quick.total) == Fraction(general.total) == sum(amounts(quick).values()) == expected
-        assert quick.lines == general.lines
+        cost = catalog.price("m", **usage, at=at, tier=tier, region=region)
+        assert Fraction(cost.total) == sum(amounts(cost).values()) == expected
+
+
+@given(
+    st.permutations(["input_tokens", "cache_write_tokens", "cache_write_1h_tokens"]),
+    st.tuples(*[st.integers(0, 3)] * 3),
+)
+def test_counts_are_split_alike_in_any_order(columns, numbers):
+    total, written, for_an_hour = numbers
+    counts = {"input_tokens": total, "cache_write_tokens": written, "cache_write_1h_tokens": for_an_hour}
+    counts = {column: counts[column] for column in columns}
+    expected = {"input": total - written, "cache_write": written - for_an_hour, "cache_write_1h": for_an_hour}
+    if min(expected.values()) < 0:
+        with pytest.raises(billing.InputError, match="must include them"):
+            split(counts)
+    else:
+        assert split(counts) == {meter: quantity for meter, quantity in expected.items() if quantity}
 
 
 @given(versions(), usages(), times)
