@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from billing.logs.priced import PricedLog
     from billing.reconciliation.records import Finding
     from billing.reconciliation.result import Reconciliation
-    from billing.render.export import export
+    from billing.render.result import export
     from billing.statements.result import Statements
     from billing.tracking.track import tagged
     from billing.upkeep.importers.importing import import_prices
@@ -64,7 +64,7 @@ _HOMES = {
     "PricedLog": "billing.logs.priced",
     "Reconciliation": "billing.reconciliation.result",
     "Statements": "billing.statements.result",
-    "export": "billing.render.export",
+    "export": "billing.render.result",
     "import_prices": "billing.upkeep.importers.importing",
     "tagged": "billing.tracking.track",
 }

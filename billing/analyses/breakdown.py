@@ -8,33 +8,27 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from billing.analyses.analysis import Analysis
-from billing.analyses.printed import in_cents
-from billing.analyses.traffic import (
-    By,
-    Where,
-    grouped,
-    key_cells,
-    key_columns,
-    names,
-    share,
-    total_cells,
-    traffic,
-)
+from billing.analyses.cents import in_cents
+from billing.analyses.groups import By, grouped, names, share, table_by
+from billing.analyses.traffic import Where, select_traffic
 from billing.logs.results import Slice
 from billing.meters import GROUPS, METERS
 from billing.money import ZERO, add_up, exact
 from billing.pricing.book import PriceBook
 from billing.pricing.card import RateCard
 from billing.reading.periods import Period
-from billing.render.report import Chart, Column, Figure, Point, Report, Table
+from billing.render.report import Chart, Column, Figure, Point, Report
 
 
 class Effect(NamedTuple):
-    """A line of the breakdown: its place, and its name when it adds to the cost and when it takes away."""
+    """A line of the breakdown: its place, its name when it adds to the cost, and its name when it saves."""
 
     place: int
-    dearer: str
-    cheaper: str
+    premium: str
+    saving: str
+
+    def name(self, amount: Decimal) -> str:
+        return self.saving if amount < 0 else self.premium
 
 
 LIST = Effect(0, "List price", "List price")
@@ -49,7 +43,7 @@ _RULES = {
     "contract": Effect(9, "Contract charges", "Contract savings"),
 }
 _TIER_PLACE = 5
-_ITEM = Column("Item")
+_COLUMNS = (Column("Item"), Column("Amount", "money"), Column("Of list", "percent"))
 _METHOD = (
     "List price is every token at its standard, uncached rate. "
     "Each further line is what one rule changed, in the order in which the rules apply."
@@ -70,31 +64,30 @@ def breakdown(
 
     `billing.breakdown("usage.csv", "2026-11").rows[0]` is `{"item": "List price", "amount": ..., ...}`.
     """
-    keys = names(by)
-    scope = traffic(book, usage, period, keys, where, timezone)
-    slices = scope.slices(keys)
-    currency = scope.currency(slices)
+    by = names(by)
+    traffic = select_traffic(book, usage, period, by, where, timezone)
+    slices = traffic.slices(by)
+    currency = traffic.currency(slices)
     groups = {key: _effects(pieces) for key, pieces in grouped(slices).items()}
     whole = _effects(slices)
     cost = add_up(whole.values())
     rows = [
-        (*key_cells(key), _name(effect, amount), amount, share(amount, effects[LIST]))
+        (key, (effect.name(amount), amount, share(amount, effects[LIST])))
         for key, effects in groups.items()
         for effect, amount in effects.items()
     ]
-    columns = [*key_columns(keys), _ITEM, Column("Amount", "money"), Column("Of list", "percent")]
-    total = (*total_cells(keys), "Cost", cost, share(cost, whole[LIST]))
-    steps = [*(Point(_name(*item), item[1]) for item in whole.items()), Point("Cost", cost)]
+    table = table_by("From list price to cost", by, _COLUMNS, rows, ("Cost", cost, share(cost, whole[LIST])))
+    steps = [*(Point(effect.name(amount), amount) for effect, amount in whole.items()), Point("Cost", cost)]
     report = Report(
         "Where the money went",
-        scope.scope(),
+        traffic.describe(),
         currency,
         summary=_summary([*whole.values(), cost]),
-        tables=[Table("From list price to cost", columns, rows, total)],
-        charts=[Chart("waterfall", f"From list price to cost, {scope.period}", steps, unit=currency)],
+        tables=[table],
+        charts=[Chart("waterfall", f"From list price to cost, {traffic.period}", steps, unit=currency)],
         notes=[_METHOD],
     )
-    return scope.analysis(report, slices, _printed)
+    return traffic.analysis(report, slices, _in_cents)
 
 
 def _summary(amounts: Sequence[Decimal]) -> list[Figure]:
@@ -107,19 +100,15 @@ def _summary(amounts: Sequence[Decimal]) -> list[Figure]:
     ]
 
 
-def _printed(report: Report) -> Report:
+def _in_cents(report: Report) -> Report:
     """The headline figures take their cents from the waterfall, as does a table with the same lines."""
     shown = in_cents(report)
     amounts = [Decimal(point.y) for point in shown.charts[0].points]
     [table] = report.tables
-    if table.columns[0] is _ITEM and table.rows:
+    if table.columns[0] is _COLUMNS[0] and table.rows:
         rows = [(row[0], amount, *row[2:]) for row, amount in zip(table.rows, amounts[:-1], strict=True)]
         shown = replace(shown, tables=[replace(shown.tables[0], rows=rows)])
     return replace(shown, summary=_summary(amounts))
-
-
-def _name(effect: Effect, amount: Decimal) -> str:
-    return effect.cheaper if amount < 0 else effect.dearer
 
 
 def _effects(slices: Sequence[Slice]) -> dict[Effect, Decimal]:
@@ -157,5 +146,5 @@ def _trail(card: RateCard, meter: str) -> Iterator[tuple[Effect, Decimal]]:
 
 def _tier_effect(card: RateCard) -> Effect:
     tier = card.tier.capitalize()
-    cheaper = f"{tier} tier, paid in advance" if card.prepaid else f"{tier}-tier savings"
-    return Effect(_TIER_PLACE, f"{tier}-tier premium", cheaper)
+    saving = f"{tier} tier, paid in advance" if card.prepaid else f"{tier}-tier savings"
+    return Effect(_TIER_PLACE, f"{tier}-tier premium", saving)

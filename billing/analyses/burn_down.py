@@ -1,7 +1,7 @@
 """How a spending commitment, prepaid credits or a budget is being used up."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from functools import partial
@@ -9,10 +9,10 @@ from itertools import accumulate, groupby
 from typing import Any
 
 from billing.analyses.analysis import Analysis
-from billing.analyses.forecast import BASELINE_DAYS, Day, forecast
-from billing.analyses.printed import with_running_balance
-from billing.analyses.run_rate import lines
-from billing.analyses.traffic import Where, share, traffic
+from billing.analyses.cents import with_running_balance
+from billing.analyses.forecast import BASELINE_DAYS, DailyCost, forecast_of
+from billing.analyses.groups import cost_of, grouped, requests_in, share, table_by
+from billing.analyses.traffic import Where, select_traffic
 from billing.errors import InputError
 from billing.logs.results import Slice
 from billing.money import ZERO, add_up, exact, plain, to_decimal
@@ -22,7 +22,7 @@ from billing.render.report import Chart, Column, Figure, Point, Report, Table, V
 
 EVERY_PROVIDER = "all"
 _MONTH_COLUMNS = (Column("Month"), Column("Basis"), Column("Cost", "money"), Column("Remaining", "money"))
-_TIER_COLUMNS = (Column("Tier"), Column("Requests", "count"), Column("Cost", "money"))
+_TIER_COLUMNS = (Column("Requests", "count"), Column("Cost", "money"))
 
 
 @exact
@@ -42,30 +42,30 @@ def burn_down(
     """What is left of `amount` month by month, the day it runs out, and what would be unused at the end.
 
     `billing.burn_down("usage.csv", 50_000, "2026-10..2027-09", spent_with="openai").summary["runs_out"]` is
-    a date, or None. Every tier counts. `spent_elsewhere` counts from the start, for what the usage lacks.
+    a date, or None. Every tier counts. `spent_elsewhere` is unlogged cost, counted from the start.
     """
     whole, elsewhere = _amount(amount, "the amount"), _amount(spent_elsewhere, "what was spent elsewhere")
     provider = spent_with and spent_with.strip().lower()
     if provider and provider != EVERY_PROVIDER:
         where = {**(where or {}), "provider": provider}
-    scope = traffic(book, usage, period, (), where, timezone, may_be_ahead=True)
-    outlook = forecast(scope, as_of, baseline_days)
-    sellers = sorted({piece.card.provider for piece in outlook.spent})
-    if len(sellers) > 1 and not provider and "provider" not in scope.where:
+    traffic = select_traffic(book, usage, period, (), where, timezone, allow_future=True)
+    forecast = forecast_of(traffic, as_of, baseline_days)
+    sellers = sorted({piece.card.provider for piece in forecast.spent})
+    if len(sellers) > 1 and not provider and "provider" not in traffic.where:
         raise InputError(
             f"the usage is with {' and '.join(sellers)}; name the one that the amount is for "
             f"with --spent-with, or {EVERY_PROVIDER} for a budget of your own"
         )
-    left = [whole - elsewhere - total for total in accumulate(day.cost for day in outlook.days)]
-    used = elsewhere + add_up(piece.cost for piece in outlook.spent)
-    runs_out = next((day.date for day, rest in zip(outlook.days, left, strict=True) if rest <= 0), None)
-    pace = [Point(scope.period.first, whole, "Even pace"), Point(scope.period.last, ZERO, "Even pace")]
-    points = [*lines(outlook.days, left, "Remaining"), *pace]
-    title = f"What is left of {whole:,f} {outlook.currency}"
+    left = [whole - elsewhere - total for total in accumulate(day.cost for day in forecast.days)]
+    used = elsewhere + cost_of(forecast.spent)
+    runs_out = next((day.date for day, rest in zip(forecast.days, left, strict=True) if rest <= 0), None)
+    pace = [Point(traffic.period.first, whole, "Even pace"), Point(traffic.period.last, ZERO, "Even pace")]
+    points = [*forecast.lines(left, "Remaining"), *pace]
+    title = f"What is left of {whole:,f} {forecast.currency}"
     report = Report(
         "Burn-down",
-        scope.scope(),
-        outlook.currency,
+        traffic.describe(),
+        forecast.currency,
         summary=[
             Figure("Amount", whole, "money"),
             Figure("Used", used, "money"),
@@ -74,13 +74,13 @@ def burn_down(
             Figure("Runs out", runs_out, "date"),
             Figure("Left at the end", left[-1], "money"),
         ],
-        tables=[Table("By month", _MONTH_COLUMNS, _months(outlook.days, left)), _tiers(outlook.spent)],
-        charts=[Chart("lines", title, points, unit=outlook.currency, dashed=["Forecast"])],
-        warnings=[] if elsewhere else outlook.warnings,
-        notes=[*outlook.notes, *_prepaid(outlook.spent)],
+        tables=[Table("By month", _MONTH_COLUMNS, _months(forecast.days, left)), _tiers(forecast.spent)],
+        charts=[Chart("lines", title, points, unit=forecast.currency, dashed=["Forecast"])],
+        warnings=[] if elsewhere else forecast.warnings,
+        notes=[*forecast.notes, *_prepaid(forecast.spent)],
     )
-    printed = partial(with_running_balance, sign=-1, sums=[("Used", "Remaining", "Amount")])
-    return outlook.scope.analysis(report, outlook.slices, printed)
+    rounding = partial(with_running_balance, sign=-1, sums=[("Used", "Remaining", "Amount")])
+    return forecast.traffic.analysis(report, forecast.slices, rounding)
 
 
 def _amount(value: object, what: str) -> Decimal:
@@ -89,7 +89,7 @@ def _amount(value: object, what: str) -> Decimal:
     return number
 
 
-def _months(days: Sequence[Day], left: Sequence[Decimal]) -> list[tuple[Value, ...]]:
+def _months(days: Sequence[DailyCost], left: Sequence[Decimal]) -> list[tuple[Value, ...]]:
     rows: list[tuple[Value, ...]] = []
     for month, entries in groupby(zip(days, left, strict=True), key=lambda entry: f"{entry[0].date:%Y-%m}"):
         own, rests = zip(*entries, strict=True)
@@ -99,19 +99,14 @@ def _months(days: Sequence[Day], left: Sequence[Decimal]) -> list[tuple[Value, .
 
 
 def _tiers(spent: Sequence[Slice]) -> Table:
-    tiers: dict[str, list[Slice]] = defaultdict(list)
-    for piece in spent:
-        tiers[piece.card.tier].append(piece)
-    *rows, total = [
-        (name, sum(piece.requests for piece in pieces), add_up(piece.cost for piece in pieces))
-        for name, pieces in [*sorted(tiers.items()), ("Total", list(spent))]
-    ]
-    return Table("Used by tier", _TIER_COLUMNS, rows, total)
+    tiers = grouped(replace(piece, key=(piece.card.tier,)) for piece in spent)
+    rows = [(tier, (requests_in(pieces), cost_of(pieces))) for tier, pieces in tiers.items()]
+    return table_by("Used by tier", ["tier"], _TIER_COLUMNS, rows, (requests_in(spent), cost_of(spent)))
 
 
 def _prepaid(spent: Sequence[Slice]) -> list[str]:
     return [
-        f"Tokens on the {tier} tier use capacity that is bought apart, and that no other tier draws on. "
+        f"Tokens on the {tier} tier use capacity that is bought separately, and that no other tier uses. "
         "If its price counts toward this amount, give it with --spent-elsewhere."
         for tier in sorted({piece.card.tier for piece in spent if piece.card.prepaid})
     ]

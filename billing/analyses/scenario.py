@@ -20,7 +20,7 @@ from billing.reading.times import DAY
 
 @dataclass(frozen=True)
 class Scenario:
-    """What is None stays as it was. `at` gives the prices of that instant, but keeps the time of day."""
+    """A field that is None changes nothing. `at` sets the date of the prices, and not the time of day."""
 
     book: PriceBook
     model: str | None = None
@@ -29,7 +29,7 @@ class Scenario:
     window: str | None = None
     at: int | None = None
     cheapest_time: bool = False
-    unknown_meters: set[str] = field(default_factory=set, init=False)  # those that `cost` has met
+    unknown_meters: set[str] = field(default_factory=set, init=False)  # those that `cost` found no rate for
     _cards: dict[tuple[Terms, Choice], RateCard] = field(default_factory=dict, init=False)
     _deepest: dict[tuple[Terms, int], Decimal] = field(default_factory=dict, init=False)
 
@@ -47,7 +47,7 @@ class Scenario:
         return sorted(edges), sorted(sizes)
 
     def cost(self, piece: Slice, project: str | None) -> Decimal:
-        """What a slice that straddles none of the cuts would cost. Raises `UnpricedError`."""
+        """What a slice would cost. It must lie between two of the `cuts`. Raises `UnpricedError`."""
         card = self._card(piece, project)
         quantities = {meter: quantity for meter, quantity in piece.quantities.items() if meter != "request"}
         if "request" in card.rates:

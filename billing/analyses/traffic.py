@@ -2,31 +2,25 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
-from fractions import Fraction
 from typing import Any
 
 from billing.analyses.analysis import Analysis
+from billing.analyses.cents import in_cents
 from billing.analyses.demo import MARK
-from billing.analyses.printed import in_cents
+from billing.analyses.groups import key_cells
 from billing.errors import InputError, UnpricedError, did_you_mean, quoted
 from billing.logs.keys import BUILT_IN, METER, key_name, tag_name
 from billing.logs.log import price_log
 from billing.logs.priced import PricedLog, zone_name
 from billing.logs.results import Slice
-from billing.money import rounded
 from billing.pricing.book import PriceBook
 from billing.pricing.cost import Charge
 from billing.reading.periods import Period, day_of, to_period
 from billing.render.report import Column, Report, Table
 
-By = str | Sequence[str]
 Where = Mapping[str, str | Sequence[str]] | None
-Key = tuple[Any, ...]
 
 MOST_REASONS = 5
-# Where a division does not end, as in a share or an average.
-QUOTIENT_PLACES = 10
 
 
 @dataclass(frozen=True)
@@ -36,6 +30,7 @@ class Traffic:
     log: PricedLog
     period: Period
     where: Mapping[str, Sequence[str]]
+    logged: Period  # from the log's first request to its last
 
     def slices(self, by: Sequence[str] = (), **cuts: Any) -> list[Slice]:
         period, width = self.period, len(by)
@@ -44,7 +39,7 @@ class Traffic:
         )
         for index, name in enumerate([*by, *self.where]):
             if all(piece.key[index] is None for piece in found):
-                self._refuse_unknown(name)
+                self._refuse_unknown_tag(name)
         for index, (name, wanted) in enumerate(self.where.items(), width):
             seen = set(key_cells(tuple({piece.key[index] for piece in found})))
             found = [piece for piece in found if key_cells(piece.key)[index] in wanted]
@@ -58,11 +53,7 @@ class Traffic:
     def during(self, period: Period) -> "Traffic":
         return replace(self, period=period)
 
-    def logged_days(self) -> Period:
-        """From the log's first request to its last, whatever the period."""
-        return _logged_days(self.log, self.period.timezone)
-
-    def gap(self) -> str:
+    def unpriced(self) -> str:
         """Which rows of the period have no price, or nothing. A row with no time may be in any period."""
         reasons = [] if self.log.complete else self.log.reasons(self.period.start, self.period.end)
         if not reasons:
@@ -90,14 +81,14 @@ class Traffic:
         return ["Generated data: these figures are made up."] if MARK in self.log.tags else []
 
     def notes(self, slices: Iterable[Slice]) -> list[str]:
-        """What was assumed in pricing these slices, then what reading the whole log had to say."""
+        """What was assumed in pricing these slices, and then in reading the whole log."""
         of_reading = sorted(set(self.log.assumptions) - _assumptions(self.log.slices()))
         return [
             *sorted(_assumptions(slices)),
             *(f"The whole log: {note}" for note in (f"{self.log.counts}.", *of_reading)),
         ]
 
-    def scope(self) -> str:
+    def describe(self) -> str:
         """`November 2026 (UTC), team search`."""
         chosen = [f"{name} {' or '.join(wanted)}" for name, wanted in self.where.items()]
         return ", ".join([f"{self.period} ({self.period.timezone})", *chosen])
@@ -106,23 +97,27 @@ class Traffic:
         self,
         report: Report,
         slices: Iterable[Slice],
-        printed: Callable[[Report], Report] = in_cents,
+        rounding: Callable[[Report], Report] = in_cents,
         compared: Sequence["Traffic"] = (),
     ) -> Analysis:
-        """The report, with what every analysis says about the usage behind it."""
-        gap = " ".join(dict.fromkeys(filter(None, (each.gap() for each in (*compared, self)))))
-        labels = [*(["generated data"] if self.warnings() else []), *(["partial"] if gap else [])]
+        """The report, with the warnings and notes about the usage behind it."""
+        unpriced = " ".join(dict.fromkeys(filter(None, (each.unpriced() for each in (*compared, self)))))
+        labels = [*(["generated data"] if self.warnings() else []), *(["partial"] if unpriced else [])]
         label = f" ({', '.join(labels)})" if labels else ""
         report = replace(
             report,
-            tables=[_marked_partial(table) if gap else table for table in report.tables],
+            tables=[_marked_partial(table) if unpriced else table for table in report.tables],
             charts=[replace(chart, title=chart.title + label) for chart in report.charts],
-            warnings=[*([f"Partial figures: {gap}"] if gap else []), *self.warnings(), *report.warnings],
+            warnings=[
+                *([f"Partial figures: {unpriced}"] if unpriced else []),
+                *self.warnings(),
+                *report.warnings,
+            ],
             notes=list(dict.fromkeys([*report.notes, *self.notes(slices)])),
         )
-        return Analysis(report, printed, gap)
+        return Analysis(report, rounding, unpriced)
 
-    def _refuse_unknown(self, name: str) -> None:
+    def _refuse_unknown_tag(self, name: str) -> None:
         """A mistyped tag would otherwise put everything under "(none)"."""
         if key_name(name) in BUILT_IN:
             return
@@ -133,14 +128,14 @@ class Traffic:
             raise InputError(f"no request has the tag {quoted(name)}.{hint}")
 
 
-def traffic(
+def select_traffic(
     book: PriceBook,
     usage: Any,
     period: str | Period | None,
     by: Sequence[str] = (),
     where: Where = None,
     timezone: str | None = None,
-    may_be_ahead: bool = False,
+    allow_future: bool = False,
 ) -> Traffic:
     """Read and price `usage`. A priced log keeps its prices, unless `book` has tables that it lacks."""
     wanted = _wanted(where or {})
@@ -151,49 +146,12 @@ def traffic(
         log = log.repriced(book)
     timezone = zone_name(timezone or log.timezone)
     logged = _logged_days(log, timezone)
-    scope = Traffic(log, logged if period is None else to_period(period, timezone), wanted)
-    if scope.period.last < logged.first or (logged.last < scope.period.first and not may_be_ahead):
+    traffic = Traffic(log, logged if period is None else to_period(period, timezone), wanted, logged)
+    if traffic.period.last < logged.first or (logged.last < traffic.period.first and not allow_future):
         raise InputError(
-            f"the usage runs from {logged.first} to {logged.last}, and has nothing in {scope.period}"
+            f"the usage runs from {logged.first} to {logged.last}, and has nothing in {traffic.period}"
         )
-    return scope
-
-
-def names(by: By | None) -> list[str]:
-    """`names("team, model")` and `names(["team", "model"])` are the same list."""
-    given = by if isinstance(by, list | tuple) else str(by or "").split(",")
-    return list(dict.fromkeys(filter(None, (str(name).strip() for name in given))))
-
-
-def grouped(slices: Iterable[Slice]) -> dict[Key, list[Slice]]:
-    """The slices of each key, in the keys' order, with absent values last."""
-    groups: dict[Key, list[Slice]] = {}
-    for piece in slices:
-        groups.setdefault(piece.key, []).append(piece)
-    return {
-        key: groups[key] for key in sorted(groups, key=lambda key: [(part is None, part) for part in key])
-    }
-
-
-def key_columns(by: Sequence[str]) -> list[Column]:
-    return [Column(name[:1].upper() + name[1:].replace("_", " ")) for name in by]
-
-
-def key_cells(key: Key) -> list[str]:
-    return ["(none)" if part is None else str(part) for part in key]
-
-
-def key_label(key: Key) -> str:
-    return ", ".join(key_cells(key))
-
-
-def total_cells(by: Sequence[str]) -> list[str]:
-    return ["Total", *[""] * len(by)][: len(by)]
-
-
-def share(part: int | Decimal, whole: int | Decimal) -> Decimal | None:
-    """`share(1, 4)` is 0.25. A share of nothing is None."""
-    return rounded(Fraction(part) / Fraction(whole), QUOTIENT_PLACES) if whole else None
+    return traffic
 
 
 def _assumptions(slices: Iterable[Slice]) -> set[str]:
@@ -201,7 +159,7 @@ def _assumptions(slices: Iterable[Slice]) -> set[str]:
 
 
 def _marked_partial(table: Table) -> Table:
-    """In each row, since a frame and a CSV file have nowhere else to say it."""
+    """Each row is marked, as a frame and a CSV file have no place for a warning."""
     return replace(
         table,
         columns=[*table.columns, Column("Coverage")],

@@ -8,27 +8,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from billing.analyses.analysis import Analysis
-from billing.analyses.printed import in_cents
-from billing.analyses.traffic import (
-    QUOTIENT_PLACES,
-    By,
-    Key,
-    Traffic,
-    Where,
-    grouped,
-    key_cells,
-    key_columns,
-    names,
-    total_cells,
-    traffic,
-)
+from billing.analyses.cents import in_cents
+from billing.analyses.groups import QUOTIENT_PLACES, By, Key, grouped, headlines, names, table_by
+from billing.analyses.traffic import Traffic, Where, select_traffic
 from billing.errors import InputError
 from billing.logs.results import Slice
 from billing.meters import METERS
 from billing.money import ZERO, add_up, exact, rounded
 from billing.pricing.book import PriceBook
 from billing.reading.periods import Period, month_of, to_period
-from billing.render.report import Chart, Column, Figure, Point, Report, Table, Value
+from billing.render.report import Chart, Column, Point, Report
 
 _SUMS = (("Before", "Volume", "Mix", "Price", "After"), ("Before", "Change", "After"))
 _METHOD = (
@@ -39,6 +28,8 @@ _METHOD = (
 
 
 class Bridge(NamedTuple):
+    """The steps from one period's cost to the next."""
+
     before: Decimal
     volume: Decimal
     mix: Decimal
@@ -47,12 +38,12 @@ class Bridge(NamedTuple):
     change: Decimal
 
 
-class _Bought(NamedTuple):
+class _Purchase(NamedTuple):
     quantity: Decimal = ZERO
     cost: Decimal = ZERO
 
 
-_Basket = dict[Key, _Bought]
+_Purchases = dict[Key, _Purchase]
 
 
 @exact
@@ -71,14 +62,14 @@ def variance(
     `billing.variance("usage.csv", "2026-12").summary["price"]` is what new prices added since November.
     By default `period` is the log's last month, and `against` the period before it.
     """
-    keys = names(by) or ["model"]
-    later = traffic(book, usage, period, keys, where, timezone)
+    by = names(by) or ["model"]
+    later = select_traffic(book, usage, period, by, where, timezone)
     timezone = later.period.timezone
     if period is None:
         later = later.during(month_of(later.period.last, timezone))
     earlier = later.during(later.period.previous() if against is None else to_period(against, timezone))
-    old, new = earlier.slices(keys), later.slices(keys)
-    if not old and not earlier.gap():
+    old, new = earlier.slices(by), later.slices(by)
+    if not old and not earlier.unpriced():
         raise InputError(
             f"the usage has no requests in {earlier.period} to compare {later.period} with; "
             "add that period's files, or name another with --against"
@@ -87,26 +78,24 @@ def variance(
     bridges = _bridges(old, new)
     whole = Bridge(*(add_up(bridge[index] for bridge in bridges.values()) for index in range(6)))
     columns = [Column(name.capitalize(), "money") for name in Bridge._fields]
-    rows: list[tuple[Value, ...]] = [
-        (*key_cells(key), *bridges[key]) for key in sorted(bridges, key=lambda k: -abs(bridges[k].change))
-    ]
+    rows = sorted(bridges.items(), key=lambda row: -abs(row[1].change))
     labels = (str(earlier.period), "Volume", "Mix", "Price", str(later.period))
     title = f"Why {later.period} differs from {earlier.period}"
     report = Report(
         "Volume, mix and price",
-        f"{later.scope()} against {earlier.period}",
+        f"{later.describe()} against {earlier.period}",
         currency,
-        summary=[Figure(column.name, value, "money") for column, value in zip(columns, whole, strict=True)],
-        tables=[Table(title, [*key_columns(keys), *columns], rows, (*total_cells(keys), *whole))],
+        summary=headlines(columns, whole),
+        tables=[table_by(title, by, columns, rows, whole)],
         charts=[Chart("waterfall", title, list(map(Point, labels, whole)), unit=currency)],
-        warnings=[*_cut_short(earlier), *_cut_short(later)],
+        warnings=[*_missing_days(earlier), *_missing_days(later)],
         notes=[_METHOD],
     )
     return later.analysis(report, [*old, *new], partial(in_cents, sums=_SUMS), [earlier])
 
 
-def _cut_short(scope: Traffic) -> list[str]:
-    logged, period = scope.logged_days(), scope.period
+def _missing_days(traffic: Traffic) -> list[str]:
+    logged, period = traffic.logged, traffic.period
     if logged.first <= period.first and period.last <= logged.last:
         return []
     return [f"The usage runs from {logged.first} to {logged.last}, which is not all of {period}."]
@@ -114,14 +103,14 @@ def _cut_short(scope: Traffic) -> list[str]:
 
 def _bridges(old: Sequence[Slice], new: Sequence[Slice]) -> dict[Key, Bridge]:
     """Growth and earlier rates are those of all the traffic, so the totals do not depend on `by`."""
-    everything, olds, news = _basket(old), grouped(old), grouped(new)
-    old_units, new_units = _units(everything), _units(_basket(new))
+    everything, olds, news = _purchases(old), grouped(old), grouped(new)
+    old_units, new_units = _units(everything), _units(_purchases(new))
     growth = {unit: _quotient(new_units[unit], quantity) - 1 for unit, quantity in old_units.items()}
     old_rates = {item: _quotient(bought.cost, bought.quantity) for item, bought in everything.items()}
     bridges = {}
     for key in grouped([*old, *new]):
-        was, now = _basket(olds.get(key, ())), _basket(news.get(key, ()))
-        before, after = (add_up(bought.cost for bought in basket.values()) for basket in (was, now))
+        was, now = _purchases(olds.get(key, ())), _purchases(news.get(key, ()))
+        before, after = (add_up(bought.cost for bought in purchases.values()) for purchases in (was, now))
         volume = add_up(bought.cost * growth[_unit(item)] for item, bought in was.items())
         volume += add_up(bought.cost for item, bought in now.items() if _unit(item) not in growth)
         price = add_up(
@@ -134,30 +123,32 @@ def _bridges(old: Sequence[Slice], new: Sequence[Slice]) -> dict[Key, Bridge]:
     return bridges
 
 
-def _basket(slices: Sequence[Slice]) -> _Basket:
-    """What was bought, told apart by all that selects a rate except the date."""
-    basket: _Basket = defaultdict(_Bought)
+def _purchases(slices: Sequence[Slice]) -> _Purchases:
+    """The quantity and cost of each item: a meter, with all that selects its rate except the date."""
+    purchases: _Purchases = defaultdict(_Purchase)
     for piece in slices:
         card = piece.card
         kind = card.provider, card.model, card.tier, card.band, card.percent_off, card.region, card.window
         for meter, quantity in piece.quantities.items():
             item = meter, card.project, *kind
-            so_far = basket[item]
-            basket[item] = _Bought(so_far.quantity + quantity, so_far.cost + card.rates[meter] * quantity)
-    return basket
+            so_far = purchases[item]
+            purchases[item] = _Purchase(
+                so_far.quantity + quantity, so_far.cost + card.rates[meter] * quantity
+            )
+    return purchases
 
 
 def _unit(item: Key) -> str:
     return "tokens" if METERS[item[0]].is_tokens else str(item[0])
 
 
-def _units(basket: _Basket) -> dict[str, Decimal]:
+def _units(purchases: _Purchases) -> dict[str, Decimal]:
     units: dict[str, Decimal] = defaultdict(Decimal)
-    for item, bought in basket.items():
+    for item, bought in purchases.items():
         units[_unit(item)] += bought.quantity
     return units
 
 
 def _quotient(top: Decimal, bottom: Decimal) -> Decimal:
-    """With so many places that an amount worked out from it is right in all of its own."""
+    """With enough places that a cost multiplied by it is still right to `QUOTIENT_PLACES`."""
     return rounded(Fraction(top) / Fraction(bottom), 40)

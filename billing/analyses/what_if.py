@@ -8,23 +8,21 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from billing.analyses.analysis import Analysis
-from billing.analyses.printed import in_cents
-from billing.analyses.scenario import Scenario
-from billing.analyses.traffic import (
-    MOST_REASONS,
+from billing.analyses.cents import in_cents
+from billing.analyses.groups import (
     By,
     Key,
-    Traffic,
-    Where,
+    cost_of,
     grouped,
-    key_cells,
-    key_columns,
+    headlines,
     key_label,
     names,
+    requests_in,
     share,
-    total_cells,
-    traffic,
+    table_by,
 )
+from billing.analyses.scenario import Scenario
+from billing.analyses.traffic import MOST_REASONS, Traffic, Where, select_traffic
 from billing.errors import InputError, UnpricedError
 from billing.logs.results import Slice
 from billing.money import add_up, exact
@@ -33,7 +31,7 @@ from billing.pricing.tariff import Tariff
 from billing.reading.files import PathLike
 from billing.reading.periods import Period
 from billing.reading.times import day_or_iso, to_instant
-from billing.render.report import Chart, Column, Figure, Point, Report, Table
+from billing.render.report import Chart, Column, Point, Report
 
 _COLUMNS = (
     Column("Requests", "count"),
@@ -41,17 +39,12 @@ _COLUMNS = (
     *(Column(name, "money") for name in ("Actual", "What-if", "Change")),
     Column("Relative change", "percent"),
 )
-# A slice, what it would cost, and why it stays as it was if it does.
-_Outcome = tuple[Slice, Decimal, str]
 
 
-class _Sums(NamedTuple):
-    requests: int
-    not_moved: int
-    actual: Decimal
-    imagined: Decimal
-    change: Decimal
-    relative_change: Decimal | None
+class _Outcome(NamedTuple):
+    piece: Slice
+    cost: Decimal
+    not_moved: str = ""  # why it keeps its actual cost
 
 
 @exact
@@ -77,69 +70,58 @@ def what_if(
     prices would have added. `contract` takes the place of the loaded ones, and False means none.
     A request that could not be sent that way keeps its actual cost, and is counted as not moved.
     """
-    keys = names(by) or ["model"]
-    scope = traffic(book, usage, period, keys, where, timezone)
-    prices = scope.log.book if contract is None else scope.log.book.without_contracts()
+    by = names(by) or ["model"]
+    traffic = select_traffic(book, usage, period, by, where, timezone)
+    prices = traffic.log.book if contract is None else traffic.log.book.without_contracts()
     prices = prices.plus(str(contract)) if contract else prices
     at = None if prices_of is None else to_instant(str(prices_of))
     scenario = Scenario(prices, model, provider, tier, window, at, cheapest_time)
     change = _described(scenario, contract)
-    outcomes = _outcomes(scope, scenario, keys)
+    outcomes = _outcomes(traffic, scenario, by)
     if scenario.unknown_meters:
-        # Only the requests that use such a meter stay behind, so they are set apart from the others.
-        outcomes = _outcomes(scope, scenario, keys)
+        # Slice again, so that only the requests that use such a meter keep their actual cost.
+        outcomes = _outcomes(traffic, scenario, by)
     every = [outcome for group in outcomes.values() for outcome in group]
-    slices = [piece for piece, _, _ in every]
-    currency = scope.currency(slices)
-    _refuse_the_pointless(scenario, contract, every)
-    sums = {key: _sums(group) for key, group in outcomes.items()}
-    order = sorted(sums, key=lambda key: -sums[key].actual)
-    whole = _sums(every)
-    bars = [
-        Point(key_label(key), amount, series)
-        for key in order
-        for series, amount in (("Actual", sums[key].actual), ("What-if", sums[key].imagined))
-    ]
-    rows = [(*key_cells(key), *sums[key]) for key in order]
-    figures = [Figure(column.name, value, column.kind) for column, value in zip(_COLUMNS, whole, strict=True)]
+    slices = [outcome.piece for outcome in every]
+    currency = traffic.currency(slices)
+    _require_a_change(scenario, contract, every)
+    rows = sorted(((key, _row(group)) for key, group in outcomes.items()), key=lambda row: -row[1][2])
+    bars = []
+    for key, (_, _, actual, changed, _, _) in rows:
+        bars += [Point(key_label(key), actual, "Actual"), Point(key_label(key), changed, "What-if")]
+    _, not_moved, *amounts = headlines(_COLUMNS, _row(every))
     report = Report(
         "What if",
-        f"{scope.scope()}, {change}",
+        f"{traffic.describe()}, {change}",
         currency,
-        summary=[*figures[2:], figures[1]],
-        tables=[
-            Table("Actual and what-if", [*key_columns(keys), *_COLUMNS], rows, (*total_cells(keys), *whole))
-        ],
-        charts=[Chart("bars", f"{scope.period} {change}", bars, unit=currency)],
-        warnings=[*_not_moved(every), *_token_counts(scenario, scope.log.book, every)],
+        summary=[*amounts, not_moved],
+        tables=[table_by("Actual and what-if", by, _COLUMNS, rows, _row(every))],
+        charts=[Chart("bars", f"{traffic.period} {change}", bars, unit=currency)],
+        warnings=[*_not_moved(every), *_tokenizer_warning(scenario, traffic.log.book, every)],
         notes=scenario.assumptions(),
     )
-    return scope.analysis(report, slices, partial(in_cents, sums=[("Actual", "Change", "What-if")]))
+    return traffic.analysis(report, slices, partial(in_cents, sums=[("Actual", "Change", "What-if")]))
 
 
-def _outcomes(scope: Traffic, scenario: Scenario, keys: Sequence[str]) -> dict[Key, list[_Outcome]]:
-    edges, thresholds = scenario.cuts(scope.log.cards, scope.period, scope.logged_days())
+def _outcomes(traffic: Traffic, scenario: Scenario, by: Sequence[str]) -> dict[Key, list[_Outcome]]:
+    edges, thresholds = scenario.cuts(traffic.log.cards, traffic.period, traffic.logged)
     used = sorted(scenario.unknown_meters)
-    slices = scope.slices([*keys, "project"], edges=edges, thresholds=thresholds, used=used)
-    outcomes: dict[Key, list[_Outcome]] = {}
-    for (*key, project), pieces in grouped(slices).items():
-        outcomes.setdefault(tuple(key), []).extend(_outcome(scenario, piece, project) for piece in pieces)
-    return outcomes
+    slices = traffic.slices([*by, "project"], edges=edges, thresholds=thresholds, used=used)
+    return {key: [_outcome(scenario, piece) for piece in own] for key, own in grouped(slices, 0, -1).items()}
 
 
-def _outcome(scenario: Scenario, piece: Slice, project: str | None) -> _Outcome:
+def _outcome(scenario: Scenario, piece: Slice) -> _Outcome:
     try:
-        return piece, scenario.cost(piece, project), ""
+        return _Outcome(piece, scenario.cost(piece, project=piece.key[-1]))
     except UnpricedError as error:
-        return piece, piece.cost, str(error)
+        return _Outcome(piece, piece.cost, str(error))
 
 
-def _sums(outcomes: Sequence[_Outcome]) -> _Sums:
-    requests = sum(piece.requests for piece, _, _ in outcomes)
-    stayed = sum(piece.requests for piece, _, reason in outcomes if reason)
-    actual = add_up(piece.cost for piece, _, _ in outcomes)
-    imagined = add_up(cost for _, cost, _ in outcomes)
-    return _Sums(requests, stayed, actual, imagined, imagined - actual, share(imagined - actual, actual))
+def _row(outcomes: Sequence[_Outcome]) -> tuple[int, int, Decimal, Decimal, Decimal, Decimal | None]:
+    slices = [outcome.piece for outcome in outcomes]
+    not_moved = requests_in(outcome.piece for outcome in outcomes if outcome.not_moved)
+    actual, changed = cost_of(slices), add_up(outcome.cost for outcome in outcomes)
+    return requests_in(slices), not_moved, actual, changed, changed - actual, share(changed - actual, actual)
 
 
 def _described(scenario: Scenario, contract: object) -> str:
@@ -160,10 +142,10 @@ def _described(scenario: Scenario, contract: object) -> str:
     return ", ".join(part for part in parts if part)
 
 
-def _refuse_the_pointless(scenario: Scenario, contract: object, outcomes: Sequence[_Outcome]) -> None:
+def _require_a_change(scenario: Scenario, contract: object, outcomes: Sequence[_Outcome]) -> None:
     """An answer of "no change" would mislead where the change was never applied."""
-    if outcomes and all(reason for _, _, reason in outcomes):
-        raise UnpricedError(f"no request could be priced that way: {outcomes[0][2]}")
+    if outcomes and all(outcome.not_moved for outcome in outcomes):
+        raise UnpricedError(f"no request could be priced that way: {outcomes[0].not_moved}")
     if outcomes and contract and not scenario.used_a_contract():
         raise InputError(
             f"no term of {contract} applies to this traffic; if it starts later, say when with --prices-of"
@@ -183,12 +165,12 @@ def _not_moved(outcomes: Iterable[_Outcome]) -> list[str]:
     return [*lines[:MOST_REASONS], *([f"{rest:,} more not moved, for other reasons."] if rest else [])]
 
 
-def _token_counts(scenario: Scenario, book: PriceBook, outcomes: Iterable[_Outcome]) -> list[str]:
+def _tokenizer_warning(scenario: Scenario, book: PriceBook, outcomes: Iterable[_Outcome]) -> list[str]:
     if not scenario.model:
         return []
     target = scenario.book.tariff(scenario.model, scenario.provider)
     moved = {book.tariff(piece.card.model, piece.card.provider) for piece, _, why in outcomes if not why}
-    others = sorted(tariff.model.id for tariff in moved if not _count_alike(tariff, target))
+    others = sorted(tariff.model.id for tariff in moved if not _same_tokenizer(tariff, target))
     if not others:
         return []
     return [
@@ -197,6 +179,6 @@ def _token_counts(scenario: Scenario, book: PriceBook, outcomes: Iterable[_Outco
     ]
 
 
-def _count_alike(first: Tariff, second: Tariff) -> bool:
+def _same_tokenizer(first: Tariff, second: Tariff) -> bool:
     one, other = first.model, second.model
     return one.id == other.id or (one.tokenizer is not None and one.tokenizer == other.tokenizer)

@@ -7,42 +7,42 @@ from typing import Annotated, Any
 import typer
 
 from billing.cli.options import Json, Tables, load_catalog, print_json
-from billing.cli.report_options import PERIOD, Shared, with_shared_options
+from billing.cli.report_options import PERIOD, ReportOptions, with_shared_options
 from billing.errors import InputError
 
 app = typer.Typer()
 
-Period = Annotated[str | None, PERIOD]
+PeriodOption = Annotated[str | None, PERIOD]
 By = Annotated[str, typer.Option(metavar="KEY,...", help="A row for each model, provider, tier, day or tag.")]
 AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="The last whole day of usage to count.")]
 Baseline = Annotated[int, typer.Option(metavar="N", help="How many of the last days the forecast repeats.")]
 
 
-def _analyse(call: str, shared: Shared, **arguments: Any) -> None:
+def _analyse(call: str, shared: ReportOptions, **arguments: Any) -> None:
     catalog = load_catalog(shared.tables)
     log = shared.read(catalog, arguments["period"], arguments.get("by"))
     analysis = getattr(catalog, call)(log, where=shared.wanted, **arguments)
-    shared.give(analysis.partial())
+    shared.show(analysis.partial())
     raise typer.Exit(0 if analysis.complete else 1)
 
 
 @app.command()
 @with_shared_options
-def spend(shared: Shared, period: Period = None, by: By = "model") -> None:
+def spend(shared: ReportOptions, period: PeriodOption = None, by: By = "model") -> None:
     """What was spent, by model, team or any key, as a report with charts or as FOCUS."""
     _analyse("spend", shared, period=period, by=by)
 
 
 @app.command()
 @with_shared_options
-def breakdown(shared: Shared, period: Period = None, by: By = "") -> None:
+def breakdown(shared: ReportOptions, period: PeriodOption = None, by: By = "") -> None:
     """Where the money went: from list price to cost, through each premium, fee and saving."""
     _analyse("breakdown", shared, period=period, by=by)
 
 
 @app.command()
 @with_shared_options
-def downgrades(shared: Shared, period: Period = None, by: By = "model") -> None:
+def downgrades(shared: ReportOptions, period: PeriodOption = None, by: By = "model") -> None:
     """The share of fast requests that were served on a slower tier."""
     _analyse("downgrades", shared, period=period, by=by)
 
@@ -50,8 +50,8 @@ def downgrades(shared: Shared, period: Period = None, by: By = "model") -> None:
 @app.command()
 @with_shared_options
 def variance(
-    shared: Shared,
-    period: Period = None,
+    shared: ReportOptions,
+    period: PeriodOption = None,
     against: Annotated[str | None, typer.Option(metavar="PERIOD", help="Default: the period before.")] = None,
     by: By = "model",
 ) -> None:
@@ -62,8 +62,8 @@ def variance(
 @app.command()
 @with_shared_options
 def what_if(
-    shared: Shared,
-    period: Period = None,
+    shared: ReportOptions,
+    period: PeriodOption = None,
     by: By = "model",
     model: Annotated[str | None, typer.Option(metavar="NAME", help="On this model.")] = None,
     to_provider: Annotated[
@@ -102,7 +102,9 @@ def what_if(
 
 @app.command()
 @with_shared_options
-def run_rate(shared: Shared, period: Period = None, as_of: AsOf = None, baseline_days: Baseline = 14) -> None:
+def run_rate(
+    shared: ReportOptions, period: PeriodOption = None, as_of: AsOf = None, baseline_days: Baseline = 14
+) -> None:
     """Where the month's cost will end."""
     _analyse("run_rate", shared, period=period, as_of=as_of, baseline_days=baseline_days)
 
@@ -110,7 +112,7 @@ def run_rate(shared: Shared, period: Period = None, as_of: AsOf = None, baseline
 @app.command()
 @with_shared_options
 def burn_down(
-    shared: Shared,
+    shared: ReportOptions,
     amount: Annotated[str, typer.Option(metavar="NUMBER", help="The commitment, the credits or the budget.")],
     period: Annotated[str, PERIOD],
     spent_elsewhere: Annotated[

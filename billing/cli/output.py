@@ -2,14 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from billing.reading.files import refuse_to_overwrite
-
-if TYPE_CHECKING:
-    from billing.render.export import Exportable
+from billing.render.result import Result
 
 
 def _checked(path: Path | None) -> Path | None:
@@ -33,11 +31,10 @@ Output = Annotated[
 ]
 
 
-def save(result: "Exportable", output: Path | None, inputs: list[str]) -> None:
+def save(result: Result, output: Path | None, inputs: list[str]) -> None:
     if output:
         from billing.reading.inputs import find_files
-        from billing.render.export import export
 
         refuse_to_overwrite(output, find_files(inputs))
-        export(result, output)
+        result.export(output)
         print(f"Wrote {output}", file=sys.stderr)

@@ -34,8 +34,8 @@ Where = Annotated[
 
 
 @dataclass(frozen=True, kw_only=True)
-class Shared:
-    """How to read the usage, and how to give the result."""
+class ReportOptions:
+    """How to read the usage, and how to show the result."""
 
     files: Files
     where: Where = None
@@ -61,7 +61,7 @@ class Shared:
 
     def read(self, catalog: Catalog, period: str | None, by: str | None) -> "PricedLog":
         """A period that will not do is refused before the slow work."""
-        from billing.analyses.traffic import names
+        from billing.analyses.groups import names
         from billing.reading.periods import to_period
 
         if period is not None:
@@ -77,7 +77,7 @@ class Shared:
             tags=[*names(by), *self.wanted],
         )
 
-    def give(self, result: "Analysis | Statements") -> None:
+    def show(self, result: "Analysis | Statements") -> None:
         save(result, self.output, self.files)
         if self.as_json:
             print_json(result.to_dict())
@@ -86,14 +86,14 @@ class Shared:
 
 
 def with_shared_options(function: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of `Shared`, after the function's own options, in place of its first."""
+    """Show Typer the fields of `ReportOptions`, after the function's own options, in place of its first."""
     _, *own = inspect.signature(function).parameters.values()
-    shared = inspect.signature(Shared).parameters
+    shared = inspect.signature(ReportOptions).parameters
 
     @wraps(function)
     def command(**options: Any) -> None:
         given = {name: options.pop(name) for name in shared}
-        function(Shared(**given), **options)
+        function(ReportOptions(**given), **options)
 
     parameters = [*(each.replace(kind=each.KEYWORD_ONLY) for each in own), *shared.values()]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from billing.cli.options import load_catalog
-from billing.cli.report_options import PERIOD, Shared, with_shared_options
+from billing.cli.report_options import PERIOD, ReportOptions, with_shared_options
 
 app = typer.Typer()
 
@@ -13,7 +13,7 @@ app = typer.Typer()
 @app.command()
 @with_shared_options
 def statement(
-    shared: Shared,
+    shared: ReportOptions,
     period: Annotated[str, PERIOD],
     by: Annotated[
         str | None, typer.Option(metavar="TAG", help="One statement for each value. Default: the contract's.")
@@ -36,4 +36,4 @@ def statement(
     closed = catalog.statement(
         log, period, by, currency=currency, rate=rate, rate_date=rate_date, where=shared.wanted
     )
-    shared.give(closed if account is None else closed.only(account))
+    shared.show(closed if account is None else closed.only(account))

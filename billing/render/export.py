@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol, runtime_checkable
 
 from billing.errors import InputError
 from billing.reading.files import PathLike, replacing
@@ -20,37 +19,14 @@ _WRITERS = {
 }
 
 
-@runtime_checkable
-class Reported(Protocol):
-    """Statements or an analysis, which lay themselves out for the format."""
-
-    def report_for(self, ending: str) -> Report: ...
-
-
-Exportable = Report | Reported
-
-
-def export(result: Exportable, path: PathLike) -> None:
-    """Write the whole file or none of it: `billing.export(billing.spend(usage), "november.xlsx")`.
-
-    The name ends in .xlsx, .html or .csv; or, for FOCUS 1.2, in .focus.csv or .parquet.
-    """
+def write_report(report_for: Callable[[str], Report], path: PathLike) -> None:
+    """Write the whole file or none of it. `report_for` gives the report for an ending such as ".csv"."""
     ending = check_name(path)
     module, name = _WRITERS[ending]
     write: Callable[[Report, Path], None] = getattr(import_module(f"{__package__}.{module}"), name)
-    report = _report_of(result, ending)
-    with replacing(Path(path)) as draft:
+    report = report_for(ending)
+    with replacing(path) as draft:
         write(report, draft)
-
-
-def _report_of(result: object, ending: str) -> Report:
-    if isinstance(result, Report):
-        return result
-    if isinstance(result, Reported):
-        return result.report_for(ending)
-    raise InputError(
-        f"a {type(result).__name__} cannot be exported; give statements, an analysis or a reconciliation"
-    )
 
 
 def check_name(path: PathLike) -> str:

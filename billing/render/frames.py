@@ -1,9 +1,14 @@
-"""Rows as a pandas frame."""
+"""A table as plain records, for a pandas frame or JSON."""
 
+import re
 from collections.abc import Sequence
+from datetime import date
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from billing.extras import needs_extra
+from billing.money import plain
+from billing.render.report import Table, Value
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,3 +20,35 @@ def data_frame(rows: list[Any], columns: Sequence[str], instead: str) -> "pd.Dat
         import pandas as pd
 
     return pd.DataFrame(rows, columns=list(columns))
+
+
+def field_name(label: str) -> str:
+    """`field_name("Share of cost")` is "share_of_cost"."""
+    return re.sub(r"[\s-]+", "_", label.lower())
+
+
+def records(table: Table) -> list[dict[str, Value]]:
+    names = _field_names(table)
+    return [dict(zip(names, map(tidy, row), strict=True)) for row in table.rows]
+
+
+def table_frame(table: Table) -> "pd.DataFrame":
+    return data_frame(records(table), _field_names(table), ".rows")
+
+
+def json_ready(record: dict[str, Value]) -> dict[str, Value]:
+    return {
+        name: plain(value) if isinstance(value, Decimal) else str(value) if isinstance(value, date) else value
+        for name, value in record.items()
+    }
+
+
+def _field_names(table: Table) -> list[str]:
+    """A tag may share its name with a column of figures, which comes later and keeps it."""
+    names = [field_name(column.name) for column in table.columns]
+    return [f"tag:{name}" if name in names[index + 1 :] else name for index, name in enumerate(names)]
+
+
+def tidy(value: Value) -> Value:
+    """Without the trailing zeros that multiplying leaves."""
+    return Decimal(plain(value)) if isinstance(value, Decimal) else value

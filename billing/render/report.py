@@ -97,7 +97,7 @@ class FocusRow:
 
 @dataclass(frozen=True)
 class Report:
-    """A document: `export(Report("Spend", "November 2026", "USD", tables=[by_team]), "spend.xlsx")`.
+    """A document: `Report("Spend", "November 2026", "USD", tables=[by_team])`.
 
     The main table comes first, as a CSV file holds only that one. `warnings` stand above the figures
     (a partial total, made-up data), and `notes` below them (assumptions, the tables' hash).
@@ -111,6 +111,4 @@ class Report:
     charts: Sequence[Chart] = ()
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
-    charges: Callable[[], Iterable[FocusRow]] | None = (
-        None  # called only for FOCUS; None if it has no such form
-    )
+    charges: Callable[[], Iterable[FocusRow]] | None = None  # called only for a FOCUS export

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from billing.errors import InputError
 from billing.reading.files import PathLike
 
 if TYPE_CHECKING:
@@ -23,22 +24,33 @@ class Result:
         return self.to_report()
 
     def chart(self, number: int = 0) -> "Picture":
-        """A static picture that shows itself in a notebook: `result.chart().save("spend.png")`."""
-        from billing.errors import InputError
+        """A static picture that shows itself in a notebook: `result.chart().save("spend.svg")`."""
         from billing.render.charts import picture
 
         charts = self.to_report().charts
         if not 0 <= number < len(charts):
-            raise InputError(f"there are {len(charts)} charts, numbered from 0")
+            raise InputError(
+                f"there are {len(charts)} charts, numbered from 0" if charts else "this result has no chart"
+            )
         return picture(charts[number])
 
     def export(self, path: PathLike) -> None:
         """Write it in the format that the name asks for: `result.export("november.xlsx")`."""
-        from billing.render.export import export
+        from billing.render.export import write_report
 
-        export(self, path)
+        write_report(self.report_for, path)
 
     def _repr_html_(self) -> str:
         from billing.render.page import notebook_html
 
         return notebook_html(self.to_report())
+
+
+def export(result: Result, path: PathLike) -> None:
+    """Write the whole file or none of it: `billing.export(billing.spend(usage), "november.xlsx")`.
+
+    The name ends in .xlsx, .html or .csv; or, for FOCUS 1.2, in .focus.csv or .parquet.
+    """
+    if not isinstance(result, Result):
+        raise InputError(f"a {type(result).__name__} cannot be exported; give a result, such as an analysis")
+    result.export(path)

@@ -4,16 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from billing.analyses.analysis import frame, json_ready
 from billing.errors import InputError, did_you_mean, quoted
 from billing.meters import METERS, Quantity
 from billing.money import EXACT, add_up, minor_places, plain, rounded
 from billing.reading.periods import Period
-from billing.render.export import export
+from billing.render.frames import json_ready, table_frame
 from billing.render.report import Column, Figure, FocusRow, Report, Table, Value
+from billing.render.result import Result
 from billing.render.text import report_text
 
 if TYPE_CHECKING:
@@ -93,7 +92,7 @@ class Statement:
 
 
 @dataclass(frozen=True, repr=False)
-class Statements:
+class Statements(Result):
     """A period's statements: `statements["acme"].total`, `statements.only("acme").export("acme.html")`.
 
     `tables` is the SHA-256 hash of the price tables and contracts that they were worked out with.
@@ -137,16 +136,16 @@ class Statements:
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each line of each statement."""
-        return frame(self._all_lines())
+        return table_frame(self._all_lines())
 
-    def export(self, path: str | Path) -> None:
-        """Write it in the format that the name asks for: `statements.export("november.xlsx")`."""
-        export(self, path)
+    def to_report(self) -> Report:
+        """One statement in full, or the totals of several."""
+        return self._report(self._each_in_full() if len(self) == 1 else [self._totals()])
 
     def report_for(self, ending: str) -> Report:
         """A CSV file is one table of all the lines, and a workbook has that after the totals."""
         if ending == ".csv":
-            return self._report([self._standing_alone(self._all_lines())])
+            return self._report([self._with_period_columns(self._all_lines())])
         if ending == ".xlsx" and len(self) > 1:
             return self._report([self._totals(), self._all_lines()])
         return self._report(self._each_in_full())
@@ -162,17 +161,17 @@ class Statements:
             "currency": self.currency,
             "exchange": self.exchange and json_ready(self.exchange._asdict()),
             "tables": self.tables,
-            "total": self._billed(self.total),
+            "total": self._amount_text(self.total),
             "exact": plain(self.exact),
             "statements": [
                 {
                     "account": each.account,
                     "name": each.name,
                     "requests": each.requests,
-                    "total": self._billed(each.total),
+                    "total": self._amount_text(each.total),
                     "exact": plain(each.exact),
                     "lines": [
-                        json_ready(x._asdict()) | {"amount": self._billed(x.amount)} for x in each.lines
+                        json_ready(x._asdict()) | {"amount": self._amount_text(x.amount)} for x in each.lines
                     ],
                     "notes": list(each.notes),
                 }
@@ -186,16 +185,10 @@ class Statements:
         return report_text(self._report(self._each_in_full()))
 
     def __repr__(self) -> str:
-        return (
-            f"<Statements: {self.period}, {len(self)} totalling {self._billed(self.total)} {self.currency}>"
-        )
+        total = self._amount_text(self.total)
+        return f"<Statements: {self.period}, {len(self)} totalling {total} {self.currency}>"
 
-    def _repr_html_(self) -> str:
-        from billing.render.page import notebook_html
-
-        return notebook_html(self._report(self._each_in_full() if len(self) == 1 else [self._totals()]))
-
-    def _billed(self, amount: Decimal) -> str:
+    def _amount_text(self, amount: Decimal) -> str:
         return format(rounded(amount, minor_places(self.currency)), "f")
 
     def _report(self, tables: Sequence[Table]) -> Report:
@@ -252,7 +245,7 @@ class Statements:
         ]
         return Table("Lines", [*about, *_LINE_COLUMNS], rows, _total_cells(self, len(about)))
 
-    def _standing_alone(self, lines: Table) -> Table:
+    def _with_period_columns(self, lines: Table) -> Table:
         """A CSV file has no heading, so each row says what the heading would."""
         about: dict[Column, Value] = {
             Column("From", "date"): self.period.first,

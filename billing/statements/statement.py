@@ -8,8 +8,9 @@ from decimal import Decimal
 from itertools import groupby
 from typing import Any
 
+from billing.analyses.groups import grouped, names, requests_in
 from billing.analyses.list_price import list_rates
-from billing.analyses.traffic import Where, grouped, names, traffic
+from billing.analyses.traffic import Where, select_traffic
 from billing.errors import InputError, UnpricedError, quoted
 from billing.logs.results import Slice
 from billing.meters import METERS, Quantity
@@ -46,32 +47,32 @@ def statement(
     """
     if not isinstance(by, str | None) or len(names(by)) > 1:
         raise InputError(f"statements are by one tag, such as customer, not {quoted(by)}")
-    scope = traffic(book, usage, period or "", names(statement_terms(book, by).by), where, timezone)
-    if gap := scope.gap():
-        raise UnpricedError(f"{scope.period} cannot be closed: {gap}")
-    book = scope.log.book
+    traffic = select_traffic(book, usage, period or "", names(statement_terms(book, by).by), where, timezone)
+    if unpriced := traffic.unpriced():
+        raise UnpricedError(f"{traffic.period} cannot be closed: {unpriced}")
+    book = traffic.log.book
     terms = statement_terms(book, by)
-    slices = scope.slices(names(terms.by))
-    source = scope.currency(slices)
+    slices = traffic.slices(names(terms.by))
+    source = traffic.currency(slices)
     exchange = _exchange(source, str(currency or terms.currency or source).strip().upper(), rate, rate_date)
     currency = exchange.target if exchange else source
-    drafts = _drafts(book, slices, terms, scope.period, _converter(source, exchange), currency)
+    drafts = _drafts(book, slices, terms, traffic.period, _converter(source, exchange), currency)
     places = minor_places(currency)
     totals = round_together([draft.exact for draft in drafts], places)
-    closed = [_closed(draft, total, places) for draft, total in zip(drafts, totals, strict=True)]
+    closed = [_rounded(draft, total, places) for draft, total in zip(drafts, totals, strict=True)]
     chosen = [
-        f"Only usage with {name} {' or '.join(wanted)} is included." for name, wanted in scope.where.items()
+        f"Only usage with {name} {' or '.join(wanted)} is included." for name, wanted in traffic.where.items()
     ]
     return Statements(
-        period=scope.period,
+        period=traffic.period,
         by=terms.by,
         currency=currency,
         exchange=exchange,
         issuer=terms.issuer,
         tables=book.fingerprint,
         statements=tuple(closed),
-        warnings=(*scope.warnings(), *terms.passed_over, *chosen),
-        notes=(*_coverage(slices, scope.period), *scope.notes(slices)),
+        warnings=(*traffic.warnings(), *terms.warnings, *chosen),
+        notes=(*_coverage(slices, traffic.period), *traffic.notes(slices)),
     )
 
 
@@ -123,7 +124,7 @@ def _drafts(
         notes = _add_terms(lines, own, convert, currency)
         name = own.name or account or (f"(no {terms.by})" if terms.by else "All usage")
         if lines or pieces:
-            requests = sum(piece.requests for piece in pieces)
+            requests = requests_in(pieces)
             assumptions = sorted({note for piece in pieces for note in piece.card.assumptions})
             drafts.append(Statement(account, name, requests, tuple(lines), tuple(notes), tuple(assumptions)))
     return drafts
@@ -170,7 +171,7 @@ def _conditions(card: RateCard) -> str:
 def _add_terms(
     lines: list[StatementLine], terms: AccountTerms, convert: _Convert, currency: str
 ) -> list[str]:
-    """Add the markup, the fees, the credits and the tax, in that order. Gives what is left of any credit."""
+    """Add the markup, the fees, the credits and the tax, in that order. Gives notes on unused credit."""
 
     def add(kind: Any, description: str, amount: Decimal) -> None:
         if amount:
@@ -195,7 +196,7 @@ def _add_terms(
     return notes
 
 
-def _closed(draft: Statement, total: Decimal, places: int) -> Statement:
+def _rounded(draft: Statement, total: Decimal, places: int) -> Statement:
     """Share the total among the kinds of line, then among each kind's lines, so that subtotals hold too."""
     kinds = [list(lines) for _, lines in groupby(draft.lines, key=lambda line: line.kind)]
     subtotals = share_out(total, [add_up(line.exact for line in lines) for lines in kinds], places)

@@ -1,4 +1,4 @@
-"""What the loaded contracts add to one account's statement, and what of it falls due in a period."""
+"""What the loaded contracts add to one account's statement, and which fees and credits fall in a period."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date
@@ -34,7 +34,7 @@ class StatementTerms(NamedTuple):
 
     by: str | None
     sections: Sequence[StatementSection]
-    passed_over: Sequence[str]
+    warnings: Sequence[str]
 
     @property
     def issuer(self) -> str | None:
@@ -60,7 +60,7 @@ class StatementTerms(NamedTuple):
         return sorted(used | named, key=lambda account: (account is None, account))
 
     def of(self, account: str | None, period: Period) -> AccountTerms:
-        """Usage with no tag is nobody's, so it bears the markup and the tax, but no fee or credit."""
+        """Usage with no tag gets the markup and the tax, but no fee or credit."""
         layers: list[tuple[Additions, str | None]] = [(each, each.currency) for each in self.sections]
         for section in self.sections:
             if account and (own := (section.accounts or {}).get(account)):
@@ -84,12 +84,12 @@ def statement_terms(book: PriceBook, by: str | None) -> StatementTerms:
         if contract.data.get("statement")
     ]
     by = by or next((section.by for _, section in reversed(sections) if section.by), None)
-    passed_over = [
+    warnings = [
         f"The statement terms of the contract {name} are for each {section.by}, and are not applied."
         for name, section in sections
         if not _applies(section, by)
     ]
-    return StatementTerms(by, [section for _, section in sections if _applies(section, by)], passed_over)
+    return StatementTerms(by, [section for _, section in sections if _applies(section, by)], warnings)
 
 
 def _applies(section: StatementSection, by: str | None) -> bool:
@@ -111,7 +111,7 @@ def _due(layers: Sequence[tuple[list[FixedAmount] | None, str | None]], period: 
 
 
 def _due_days(item: FixedAmount, period: Period) -> list[date]:
-    """A monthly amount is due whole on its first day in each month, so periods that meet bill it once."""
+    """A monthly amount is due whole on its first day in each month, so that only one period bills it."""
     if item.date:
         days = {item.date}
     else:

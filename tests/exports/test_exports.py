@@ -16,9 +16,9 @@ import pytest
 
 from billing.errors import InputError
 from billing.render.charts import picture
-from billing.render.export import export
 from billing.render.page import notebook_html
 from billing.render.report import Chart, Column, Figure, FocusRow, Point, Report, Table
+from billing.render.result import Result, export
 
 AWKWARD = [
     "=1+1",
@@ -58,8 +58,13 @@ REPORT = Report(
 )
 
 
+class Reported(Result):
+    def __init__(self, report):
+        self.to_report = lambda: report
+
+
 def exported(folder, name, report=REPORT):
-    export(report, folder / name)
+    export(Reported(report) if isinstance(report, Report) else report, folder / name)
     return folder / name
 
 
@@ -168,7 +173,7 @@ def test_the_same_bytes_whatever_the_decimal_context(tmp_path, name):
 )
 def test_a_refusal_leaves_no_file(tmp_path, name, report, message):
     with pytest.raises(InputError, match=message):
-        export(report, tmp_path / name)
+        exported(tmp_path, name, report)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -253,7 +258,7 @@ def test_only_a_png_needs_an_extra(tmp_path, monkeypatch):
 def test_parquet_refuses_an_amount_that_it_cannot_hold(tmp_path, cost):
     report = replace(REPORT, charges=lambda: [FocusRow(START, END, "openai", "a", Decimal(cost))])
     with pytest.raises(InputError, match="more digits than a Parquet decimal holds"):
-        export(report, tmp_path / "a.parquet")
+        exported(tmp_path, "a.parquet", report)
 
 
 def test_parquet_keeps_small_change_and_may_have_no_rows(tmp_path):

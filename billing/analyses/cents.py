@@ -16,8 +16,11 @@ Sum = Sequence[str]
 
 @exact
 def in_cents(report: Report, sums: Sequence[Sum] = ()) -> Report:
-    """Only a step may be a cent from its nearest. What a column then lacks of its total gets a row."""
-    decimals = decimals_of(report)
+    """Round each amount to the nearest cent, except that the steps of each of `sums` must add up.
+
+    If a column then misses its total, a "Rounding" row holds the rest.
+    """
+    decimals = _decimals(report)
     labels = [Column(each.label, each.kind) for each in report.summary]
     values = _row(labels, [each.value for each in report.summary], sums, decimals)
     return replace(
@@ -30,9 +33,9 @@ def in_cents(report: Report, sums: Sequence[Sum] = ()) -> Report:
 
 @exact
 def with_running_balance(report: Report, sign: int, sums: Sequence[Sum]) -> Report:
-    """For a main table whose third column raises its fourth (`sign` is 1) or lowers it (-1), row by row."""
+    """`in_cents`, where the main table's third column raises (`sign` 1) or lowers (-1) its fourth."""
     main, *others = report.tables
-    decimals = decimals_of(report)
+    decimals = _decimals(report)
     rows: list[list[Any]] = [list(row) for row in main.rows]
     for row in rows:
         amount, balance = row[2:4]
@@ -40,8 +43,8 @@ def with_running_balance(report: Report, sign: int, sums: Sequence[Sum]) -> Repo
     return in_cents(replace(report, tables=[replace(main, rows=rows), *others]), sums)
 
 
-def decimals_of(report: Report) -> int:
-    """Those of the currency, or more if all the headline amounts are small change."""
+def _decimals(report: Report) -> int:
+    """The currency's decimal places, or more if all the headline amounts are small change."""
     return places((each.value for each in report.summary if each.kind == "money"), "money", report.currency)
 
 
