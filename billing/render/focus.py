@@ -49,10 +49,11 @@ def write_focus_parquet(report: Report, path: Path) -> None:
     scale = max(18, needed_places(amounts))
     types = dict.fromkeys(_TIMES, "TIMESTAMPTZ") | dict.fromkeys(_NUMBERS, f"DECIMAL(38, {scale})")
     casts = ", ".join(f"{name}::{types.get(name, 'VARCHAR')} AS {name}" for name in COLUMNS)
-    shape = json.dumps([dict.fromkeys(COLUMNS, "VARCHAR")])
-    query = f"SELECT {casts} FROM (SELECT unnest(from_json($rows, '{shape}'), recursive := true))"
-    # DuckDB takes one JSON text far faster than it takes Python values.
-    text = json.dumps(rows, default=str, ensure_ascii=False).encode(errors="replace").decode()
+    shape = json.dumps(dict.fromkeys(COLUMNS, "VARCHAR"))
+    lines = "SELECT unnest(string_split($rows, chr(10))) AS line"
+    query = f"SELECT {casts} FROM (SELECT unnest(from_json(line, '{shape}')) FROM ({lines}) WHERE line <> '')"
+    # DuckDB takes JSON Lines far faster than it takes Python values.
+    text = "\n".join(json.dumps(row, default=str) for row in rows)
     try:
         with connect() as db:
             options = "FORMAT parquet, USE_TMP_FILE false"

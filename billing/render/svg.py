@@ -90,8 +90,9 @@ def _bars(page: _Page, plot: Plot) -> None:
         rows.append((str(x), bars))
     count = 1 if plot.bars else len(plot.series)
     thickness = 24 if count == 1 else 19
-    page.y -= 10 if plot.remark else 0
-    page.caption(MARGIN, plot.remark, "start")
+    if plot.remark:
+        page.text(MARGIN, page.y - 2, plot.remark, fill=GREY)
+        page.y += 14
     top, row_height = page.y, count * thickness + (5 if count == 1 else 8)
     left = _labels_beside(page, [label for label, _ in rows], row_height)
     every = [bar for _, bars in rows for bar in bars.values()]
