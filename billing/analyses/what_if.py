@@ -47,6 +47,15 @@ class _Outcome(NamedTuple):
     not_moved: str = ""  # why it keeps its actual cost
 
 
+class _Comparison(NamedTuple):
+    requests: int
+    not_moved: int
+    actual: Decimal
+    what_if: Decimal
+    change: Decimal
+    relative_change: Decimal | None
+
+
 @exact
 def what_if(
     book: PriceBook,
@@ -85,10 +94,10 @@ def what_if(
     slices = [outcome.piece for outcome in every]
     currency = traffic.currency(slices)
     _require_a_change(scenario, contract, every)
-    rows = sorted(((key, _row(group)) for key, group in outcomes.items()), key=lambda row: -row[1][2])
+    rows = sorted(((key, _row(group)) for key, group in outcomes.items()), key=lambda row: -row[1].actual)
     bars = []
-    for key, (_, _, actual, changed, _, _) in rows:
-        bars += [Point(key_label(key), actual, "Actual"), Point(key_label(key), changed, "What-if")]
+    for key, row in rows:
+        bars += [Point(key_label(key), row.actual, "Actual"), Point(key_label(key), row.what_if, "What-if")]
     _, not_moved, *amounts = headlines(_COLUMNS, _row(every))
     report = Report(
         "What if",
@@ -117,11 +126,12 @@ def _outcome(scenario: Scenario, piece: Slice) -> _Outcome:
         return _Outcome(piece, piece.cost, str(error))
 
 
-def _row(outcomes: Sequence[_Outcome]) -> tuple[int, int, Decimal, Decimal, Decimal, Decimal | None]:
+def _row(outcomes: Sequence[_Outcome]) -> _Comparison:
     slices = [outcome.piece for outcome in outcomes]
     not_moved = requests_in(outcome.piece for outcome in outcomes if outcome.not_moved)
     actual, changed = cost_of(slices), add_up(outcome.cost for outcome in outcomes)
-    return requests_in(slices), not_moved, actual, changed, changed - actual, share(changed - actual, actual)
+    change = changed - actual
+    return _Comparison(requests_in(slices), not_moved, actual, changed, change, share(change, actual))
 
 
 def _described(scenario: Scenario, contract: object) -> str:

@@ -13,6 +13,8 @@ from zoneinfo import ZoneInfo
 import openpyxl
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from billing.errors import InputError
 from billing.render.charts import picture
@@ -266,3 +268,22 @@ def test_parquet_keeps_small_change_and_may_have_no_rows(tmp_path):
     report = replace(REPORT, charges=lambda: [FocusRow(START, END, "é", "a", cost) for cost in costs])
     assert pq.read_table(exported(tmp_path, "it's.parquet", report))["BilledCost"].to_pylist() == costs
     assert pq.read_table(exported(tmp_path, "b.parquet", replace(REPORT, charges=list))).num_rows == 0
+
+
+AMOUNTS = st.decimals(-(10**15), 10**15, places=12) | st.integers(-3, 3)
+PLACES_ALONG = (st.text(), st.dates(date(2026, 1, 1), date(2027, 6, 1)), st.integers(0, 10**6))
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(
+    kind=st.sampled_from(["bars", "columns", "lines", "waterfall", "heatmap"]),
+    unit=st.sampled_from(["USD", "JPY", "%", ""]),
+    points=st.one_of(st.lists(st.builds(Point, x, AMOUNTS, st.text()), max_size=25) for x in PLACES_ALONG),
+)
+def test_any_chart_stays_on_its_page(kind, unit, points):
+    svg = picture(Chart(kind, "Cost", points, unit=unit)).svg
+    _, _, width, height = map(float, ElementTree.fromstring(svg).get("viewBox").split())
+    assert not re.search(r'<(path d|polyline points)="[^"]*-', svg)
+    assert all(
+        left <= right <= width and max(top, bottom) <= height for left, top, right, bottom in boxes(svg)
+    )
