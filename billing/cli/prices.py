@@ -2,26 +2,25 @@
 
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from billing.catalog import Catalog
 from billing.cli.log_options import DateOrderOption, LogAt, Map, Provider, Timezone, open_log
-from billing.cli.options import At, Json, Tables, load_catalog, print_json, print_table
+from billing.cli.options import At, Json, Tables, load_catalog, print_json
 from billing.errors import InputError
-from billing.money import shown
-from billing.reading.times import day_or_iso
+from billing.render.result import Result
 from billing.tables.loading import open_documents
 
-if TYPE_CHECKING:
-    from billing.upkeep.differences import Change
-    from billing.upkeep.listing import Listing
-    from billing.upkeep.repricing import Repricing
-
 app = typer.Typer()
+
+
+def print_report(result: Result) -> None:
+    from billing.render.text import report_text
+
+    print(report_text(result.to_report()))
 
 
 def _name(help: str) -> object:
@@ -61,32 +60,8 @@ def list_(
     )
     if as_json:
         print_json([listing.to_dict() for listing in listings])
-    elif listings:
-        header = ["Provider", "Model", "Status", "Input", "Cache read", "Output", "Context", "Also"]
-        print_table(header, map(_listed, listings), "Per 1M tokens, before any band or scheduled discount")
     else:
-        print("No model matches. For more models, run `billing prices import genai-prices -o DIR`.")
-
-
-def _listed(listing: "Listing") -> list[str]:
-    model, card, rates = listing.model, listing.card, listing.rates
-    also = [
-        *(f"band > {above:,}" for above in listing.bands),
-        *(["schedule"] if listing.scheduled else []),
-        *(["imported"] if model.imported else []),
-        *([] if card else ["no price at this time"]),
-    ]
-    return [
-        model.provider,
-        model.id,
-        model.status,
-        *(
-            shown(rates[meter], card.currency) if card and meter in rates else "-"
-            for meter in ("input", "cache_read", "output")
-        ),
-        f"{model.context_window:,}" if model.context_window else "-",
-        ", ".join(also),
-    ]
+        print_report(listings)
 
 
 @app.command()
@@ -107,22 +82,7 @@ def check(
     if as_json:
         print_json(result.to_dict())
     else:
-        print(f"{result.files:,} files are valid, with {result.models:,} models.")
-        # An imported table is renewed as a whole, so it gets one line.
-        rows = dict.fromkeys(
-            (
-                price.provider,
-                f"those in {price.table}" if price.imported else price.model,
-                f"checked on {price.day}" if price.past == "checked" else f"guaranteed until {price.day}",
-                price.days,
-            )
-            for price in result.overdue
-        )
-        if rows:
-            print()
-            print_table(["Provider", "Model", "Price", "Days ago"], rows, "Due to be checked again")
-        else:
-            print(f"No price is past its guarantee or was checked more than {max_age:,} days ago.")
+        print_report(result)
     raise typer.Exit(1 if strict and result.overdue else 0)
 
 
@@ -172,9 +132,10 @@ def diff(
     if as_json:
         print_json({"changes": [change.to_dict() for change in changes], "log": cost and cost.to_dict()})
     else:
-        print_changes(changes)
+        print_report(changes)
         if cost:
-            _print_cost(cost)
+            print()
+            print_report(cost)
     raise typer.Exit(1 if changes or (cost and cost.left_out) else 0)
 
 
@@ -192,41 +153,6 @@ def _sets(catalog: Catalog, *sides: str) -> list[Catalog]:
     compared = {document.digest for documents in own for document in documents}
     shared = [each for each in catalog.documents if each.bundled or each.digest not in compared]
     return [Catalog([*shared, *documents]) for documents in own]
-
-
-def print_changes(changes: Sequence["Change"]) -> None:
-    if not changes:
-        print("No price differs.")
-        return
-    dated = any(change.start or change.end for change in changes)
-    rows = (
-        [
-            *change[:3],
-            change.old or "-",
-            change.new or "-",
-            *("-" if at is None else day_or_iso(at) for at in (change.start, change.end) if dated),
-        ]
-        for change in changes
-    )
-    print_table(["Provider", "Model", "What", "Old", "New", *(["From", "Until"] if dated else [])], rows)
-
-
-def _print_cost(cost: "Repricing") -> None:
-    rows = [
-        [
-            line.model or "Total",
-            f"{line.requests:,}",
-            *(shown(amount, line.currency) for amount in (line.old, line.new, line.change)),
-        ]
-        for line in (*cost.lines, *cost.totals)
-    ]
-    print()
-    print_table(["Model", "Requests", "Old", "New", "Change"], rows, "What the log costs")
-    if cost.left_out:
-        print()
-        print_table(
-            ["Side", "Rows", "Reason"], cost.reasons, f"Rows left out of both sides: {cost.left_out:,}"
-        )
 
 
 @app.command()
@@ -264,10 +190,7 @@ def sync(
     if as_json:
         print_json(result.to_dict())
         return
-    print_changes(result.changes)
-    if result.notes:
-        print()
-        print_table(["Note"], ([note] for note in result.notes))
+    print_report(result)
     print()
     if result.written:
         print(f"Wrote {result.path}. Use it with --tables {folder}, or set BILLING_TABLES.")

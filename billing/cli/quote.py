@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from billing.cli.options import At, Json, Tables, load_catalog, print_json, print_table
+from billing.cli.options import At, Json, Tables, load_catalog, print_json
 from billing.errors import InputError, UnpricedError, quoted
 from billing.meters import METERS
 from billing.money import add_up, shown
@@ -90,6 +90,9 @@ def _entry(model: str, cost: Cost | None, reason: str | None) -> dict[str, Any]:
 
 
 def _print_costs(costs: dict[str, Cost], instant: int) -> None:
+    from billing.render.report import Column, Table
+    from billing.render.text import printable, table_lines
+
     used = {line.meter for cost in costs.values() for line in cost.lines}
     meters = [meter for meter in METERS if meter in used]
     rows = [
@@ -99,14 +102,12 @@ def _print_costs(costs: dict[str, Cost], instant: int) -> None:
                 shown(add_up(line.amount for line in cost.lines if line.meter == meter), cost.currency)
                 for meter in meters
             ),
-            cost,
+            str(cost),
         ]
         for model, cost in costs.items()
     ]
-    print_table(["Model", *(METERS[meter].label for meter in meters), "Total"], rows, f"At {iso(instant)}")
+    columns = [Column(name) for name in ("Model", *(METERS[meter].label for meter in meters), "Total")]
+    print(*table_lines(Table(f"At {iso(instant)}", columns, rows), ""), sep="\n")
     for model, cost in costs.items():
-        notes = [step.text for charge in cost.charges for step in charge.card.steps[1:]] + list(
-            cost.assumptions
-        )
-        if notes:
-            print(f"\n{model}", *(f"  {note}" for note in notes), sep="\n")
+        if notes := cost.to_report().notes:
+            print("", *map(printable, [model, *(f"  {note}" for note in notes)]), sep="\n")

@@ -89,9 +89,7 @@ class Directory:
         return contract._replace(terms=tuple(terms))
 
     def _tiers(self, provider: str) -> set[str]:
-        models = [tariff.model for tariff in self.tariffs(provider)]
-        layers = [layer for model in models for version in model.versions for layer in version.layers]
-        offered = {tier for layer in layers for tier in layer.tiers}
+        offered = (tier for tariff in self.tariffs(provider) for tier in tariff.tiers)
         return {"standard", "default", *offered, *self._names(provider, "tier_names")}
 
     def _resolve(self, name: str, provider: str | None) -> _Found | None:

@@ -10,6 +10,7 @@ from billing.pricing.charge import Charge, merged_lines
 from billing.reading.times import day_or_iso, iso
 from billing.render.report import Column, Figure, Report, Table
 from billing.render.text import table_lines
+from billing.tables.records import ByMeter, Version
 
 
 def working(charges: Sequence[Charge]) -> list[str]:
@@ -56,6 +57,23 @@ def quoted_rate(meter: str, rate: Decimal) -> Decimal:
     return EXACT.scaleb(rate, 6 if METERS[meter].is_tokens else 3)
 
 
+def quoted_rates(rates: ByMeter) -> dict[str, Decimal]:
+    return {meter: quoted_rate(meter, rates[meter]) for meter in METERS if meter in rates}
+
+
+def rates_as_json(rates: ByMeter) -> dict[str, dict[str, str]]:
+    quoted = quoted_rates(rates).items()
+    return {
+        "per_million": {meter: plain(rate) for meter, rate in quoted if METERS[meter].is_tokens},
+        "per_thousand": {meter: plain(rate) for meter, rate in quoted if not METERS[meter].is_tokens},
+    }
+
+
+def version_line(version: Version) -> str:
+    until = f", guaranteed until {day_or_iso(version.guaranteed_until)}" if version.guaranteed_until else ""
+    return f"Price version of {day_or_iso(version.start)}{until}, checked {day_or_iso(version.checked)}"
+
+
 def rate_shown(meter: str, rate: Decimal | None, currency: str) -> str:
     return "-" if rate is None else shown(quoted_rate(meter, rate), currency)
 
@@ -70,10 +88,7 @@ def _working(charges: list[Charge]) -> Iterator[str]:
     when = first if len(charges) == 1 else f"{len(charges):,} charges from {first} to {last}"
     yield f"{card.model} at {card.provider}, {card.tier} tier, {when}"
     yield from (f"  {downgrade}" for downgrade in _downgrades(charges))
-    guarantee = (
-        f", guaranteed until {day_or_iso(version.guaranteed_until)}" if version.guaranteed_until else ""
-    )
-    yield f"  Price version of {day_or_iso(version.start)}{guarantee}, checked {day_or_iso(version.checked)}"
+    yield f"  {version_line(version)}"
     yield f"  Source: {version.source}"
     yield f"  Table: {version.table}, sha256 {version.digest[:12]}"
     for number, step in enumerate(card.steps[1:], 1):

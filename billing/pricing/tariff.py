@@ -44,6 +44,7 @@ class Tariff:
         )
         self.projects = frozenset(project for term in self.contract for project in term.projects)
         layers = [layer for version in model.versions for layer in version.layers]
+        self.tiers = frozenset({STANDARD, *(tier for layer in layers for tier in layer.tiers)})  # at any time
         self.thresholds = tuple(
             sorted(
                 {above for layer in layers for above in layer.bands}
@@ -132,7 +133,7 @@ class Tariff:
         return sorted(edges)
 
     def tier_name(self, tier: str | None) -> str | None:
-        """The provider's tier under the one name used here. `auto` is a wish, not a tier, and gives None."""
+        """The provider's tier under the one name used here. `auto` is not a tier, and gives None."""
         return _spelled(tier, self._tier_names, "tier")
 
     def region_name(self, region: str | None) -> str | None:

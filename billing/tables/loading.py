@@ -30,7 +30,7 @@ class Document:
     then only the header of either is parsed. Any other file is validated at once.
     """
 
-    def __init__(self, text: str, name: str, *, bundled: bool = False) -> None:
+    def __init__(self, text: str, name: str, bundled: bool = False) -> None:
         self.text = text
         self.name = name
         self.bundled = bundled
@@ -41,7 +41,7 @@ class Document:
         self.header: Data = header if self.deferred else self.data
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.text, self.name, self.bundled)
+        return Document, (self.text, self.name, self.bundled)
 
     @cached_property
     def yaml(self) -> YamlText:
@@ -126,10 +126,6 @@ def _is_sound(header: Any) -> bool:
     hosts = header.get("hosts", [])
     names = [header.get("provider"), header.get("imported", ""), *(hosts if type(hosts) is list else [hosts])]
     return all(isinstance(name, str) for name in names)
-
-
-def _restore(text: str, name: str, bundled: bool) -> Document:
-    return Document(text, name, bundled=bundled)
 
 
 def read_document(path: PathLike) -> Document:

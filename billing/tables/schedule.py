@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from billing.errors import InputError, quoted
-from billing.money import ZERO
+from billing.money import ZERO, plain
 from billing.reading.times import DAY, as_datetime
 
 DAY_MINUTES = 24 * 60
@@ -120,3 +120,26 @@ def _weekday(name: str) -> int:
         if len(name.strip()) >= 3 and weekday.startswith(name.strip()):
             return number
     raise InputError(f"{quoted(name)} is not a day; write days as mon-fri, sat, sun or daily")
+
+
+def weekly_windows(weekly: Iterable[Slot]) -> list[dict[str, str]]:
+    """Slots as the `windows` of a table, with the days that share a window on one line."""
+    days: dict[tuple[str, str, str], list[int]] = {}
+    for start, end, percent in weekly:
+        closes = end % DAY_MINUTES or DAY_MINUTES
+        window = _clock(start % DAY_MINUTES), _clock(closes), plain(percent)
+        days.setdefault(window, []).append(start // DAY_MINUTES)
+    return [
+        {"days": _days(numbers), "from": opens, "to": closes, "percent_off": percent}
+        for (opens, closes, percent), numbers in days.items()
+    ]
+
+
+def _clock(minute: int) -> str:
+    return f"{minute // 60:02}:{minute % 60:02}"
+
+
+def _days(numbers: list[int]) -> str:
+    names = [WEEKDAYS[number][:3] for number in numbers]
+    unbroken = len(numbers) > 1 and numbers[-1] - numbers[0] == len(numbers) - 1
+    return f"{names[0]}-{names[-1]}" if unbroken else ", ".join(names)

@@ -38,36 +38,36 @@ Multiply = Annotated[
 Until = Annotated[Instant | None, Field(description="The first instant at which this no longer holds.")]
 
 
-class Rates(Section):
+class RatesSection(Section):
     per_million: dict[MeterName, Number] | None = None
     per_thousand: dict[MeterName, Number] | None = None
     per_unit: dict[MeterName, Number] | None = None
 
 
-class TokenRates(Section):
+class TokenRatesSection(Section):
     per_million: dict[TokenMeter, Number] | None = None
     per_thousand: dict[TokenMeter, Number] | None = None
     per_unit: dict[TokenMeter, Number] | None = None
 
 
-class Band(Rates):
+class BandSection(RatesSection):
     """Reprices the whole request when its total input is strictly above the threshold."""
 
     above: Whole
     multiply: Multiply | None = None
 
 
-class TierBand(TokenRates):
+class TierBandSection(TokenRatesSection):
     """The final rates of one tier in one band."""
 
     above: Whole
 
 
-class Tier(TokenRates):
+class TierSection(TokenRatesSection):
     """A service tier. With rates alone, the token meters that it does not list have no price in it."""
 
     multiply: Multiply | None = None
-    bands: list[TierBand] | None = None
+    bands: list[TierBandSection] | None = None
     long_context: StrictBool = Field(True, description="False if the tier has no price in any band.")
     not_in: Names | None = Field(None, description="Regions in which the tier is not offered.")
     prepaid: StrictBool = Field(False, description="Tokens draw on capacity bought in advance.")
@@ -75,11 +75,11 @@ class Tier(TokenRates):
     assumes: Text | None = None
 
 
-class Factor(Section):
+class FactorSection(Section):
     multiply: Multiply
 
 
-class Window(Section):
+class WindowSection(Section):
     """A weekly window on the local clock. If `to` is before `from`, it runs over midnight."""
 
     days: Days | None = None
@@ -88,7 +88,7 @@ class Window(Section):
     percent_off: Percent
 
 
-class Holiday(Section):
+class HolidaySection(Section):
     """A local day on which this percentage replaces the weekly windows."""
 
     date: Day
@@ -96,7 +96,7 @@ class Holiday(Section):
     name: Text | None = None
 
 
-class DatedWindow(Section):
+class DatedWindowSection(Section):
     """A one-off window, which wins over holidays and weekly windows."""
 
     from_: Instant = Field(alias="from")
@@ -104,27 +104,27 @@ class DatedWindow(Section):
     percent_off: Percent
 
 
-class Schedule(Section):
+class ScheduleSection(Section):
     timezone: ZoneName
     applies_to: TokenScopes | None = None
-    windows: list[Window] | None = None
-    holidays: list[Holiday] | None = None
-    dated: list[DatedWindow] | None = None
+    windows: list[WindowSection] | None = None
+    holidays: list[HolidaySection] | None = None
+    dated: list[DatedWindowSection] | None = None
 
 
-class Pricing(Rates):
+class PricingSection(RatesSection):
     until: Until = None
     times_input: dict[TokenMeter, Number] | None = Field(None, description="Rates as multiples of `input`.")
-    bands: list[Band] | None = None
-    tiers: dict[Text, Tier] | None = None
-    regions: dict[Text, Factor] | None = None
-    completion_windows: dict[Text, Factor] | None = None
-    schedule: Schedule | None = None
+    bands: list[BandSection] | None = None
+    tiers: dict[Text, TierSection] | None = None
+    regions: dict[Text, FactorSection] | None = None
+    completion_windows: dict[Text, FactorSection] | None = None
+    schedule: ScheduleSection | None = None
     note: Text | None = None
     assumes: Text | None = Field(None, description="A caveat to show with every cost that this prices.")
 
 
-class Rule(Pricing):
+class RuleSection(PricingSection):
     """Pricing that several models or versions share."""
 
     from_: Instant | None = Field(None, alias="from")
@@ -132,7 +132,7 @@ class Rule(Pricing):
     source: Text | None = None
 
 
-class Version(Pricing):
+class VersionSection(PricingSection):
     """Prices in force until the next version starts."""
 
     from_: Instant = Field(alias="from")
@@ -142,7 +142,7 @@ class Version(Pricing):
     rules: Names | None = None
 
 
-class Model(Section):
+class ModelSection(Section):
     name: Text | None = None
     aliases: Names | None = None
     status: Literal["active", "deprecated", "retired"] | None = None
@@ -152,10 +152,10 @@ class Model(Section):
     tokenizer: Text | None = None
     note: Text | None = None
     rules: Names | None = None
-    prices: list[Version] | None = None
+    prices: list[VersionSection] | None = None
 
 
-class Table(Section):
+class TableFile(Section):
     """The prices of one provider."""
 
     format: Format
@@ -167,12 +167,12 @@ class Table(Section):
     imported: Text | None = Field(None, description="The source of a table that nobody has reviewed.")
     tier_names: dict[Text, Text] | None = None
     region_names: dict[Text, Text] | None = None
-    rules: dict[Text, Rule] | None = None
+    rules: dict[Text, RuleSection] | None = None
     every_model: Names | None = None
-    models: dict[Text, Model]
+    models: dict[Text, ModelSection]
 
 
-class Term(Rates):
+class TermSection(RatesSection):
     name: Text | None = None
     note: Text | None = None
     provider: Text
@@ -187,18 +187,18 @@ class Term(Rates):
     default_tier: Text | None = None
 
 
-class Contract(Section):
+class ContractFile(Section):
     """Your own rates, discounts and fees, on top of the tables."""
 
     format: Format
     contract: Text
     note: Text | None = None
-    terms: list[Term] | None = None
+    terms: list[TermSection] | None = None
     statement: StatementSection | None = None
 
 
 def json_schema() -> dict[str, Any]:
-    schema = TypeAdapter(Table | Contract).json_schema()
+    schema = TypeAdapter(TableFile | ContractFile).json_schema()
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "llm-billing table", **schema}
 
 

@@ -39,7 +39,7 @@ def validate(document: YamlText) -> None:
         raise TableError([f"{document.name}:1: is not a table or a contract, which starts with `format: 1`"])
     is_contract = "contract" in data or "terms" in data
     faults = [
-        *_shape_faults(schema.Contract if is_contract else schema.Table, data),
+        *_shape_faults(schema.ContractFile if is_contract else schema.TableFile, data),
         *(_contract_faults(data) if is_contract else _table_faults(data)),
     ]
     if problems := document.report(faults):

@@ -1,16 +1,19 @@
 """Whether the tables are valid, and which of their prices are due to be checked again."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from billing.errors import InputError, TableError
 from billing.pricing.book import PriceBook
 from billing.pricing.tariff import Tariff
 from billing.reading.times import DAY, When, day_or_iso, to_instant
+from billing.render.report import Column, Report, Table
+from billing.render.result import Result
 from billing.tables.validation import validate
 
 
-class Overdue(NamedTuple):
+class OverduePrice(NamedTuple):
     """A price in force, `days` after the day on which it was checked or until which it was guaranteed."""
 
     provider: str
@@ -22,22 +25,46 @@ class Overdue(NamedTuple):
     imported: bool
 
 
-class Check(NamedTuple):
+@dataclass(frozen=True)
+class PriceCheck(Result):
     files: int
     models: int
-    overdue: list[Overdue]
+    overdue: list[OverduePrice]
+    max_age: int
 
     def to_dict(self) -> dict[str, Any]:
-        return {**self._asdict(), "overdue": [price._asdict() for price in self.overdue]}
+        overdue = [price._asdict() for price in self.overdue]
+        return {"files": self.files, "models": self.models, "overdue": overdue}
+
+    def to_report(self) -> Report:
+        # An imported table is renewed as a whole, so it gets one row.
+        rows = dict.fromkeys(
+            (
+                price.provider,
+                f"those in {price.table}" if price.imported else price.model,
+                f"checked on {price.day}" if price.past == "checked" else f"guaranteed until {price.day}",
+                price.days,
+            )
+            for price in self.overdue
+        )
+        columns = [Column("Provider"), Column("Model"), Column("Price"), Column("Days ago", "count")]
+        none = f"No price is past its guarantee or was checked more than {self.max_age:,} days ago."
+        return Report(
+            "Price check",
+            f"{self.files:,} files are valid, with {self.models:,} models",
+            "",
+            tables=[Table("Due to be checked again", columns, list(rows))],
+            notes=[] if rows else [none],
+        )
 
 
-def check_prices(book: PriceBook, *, max_age: int = 30, at: When = None) -> Check:
+def check_prices(book: PriceBook, *, max_age: int = 30, at: When = None) -> PriceCheck:
     """Validate every table, and name the prices past their guarantee or checked over `max_age` days ago.
 
     Retired models are passed over. A `TableError` lists the faults of all the files.
 
     >>> billing.check_prices(at="2026-11-25", max_age=90).overdue[0]
-    Overdue(provider='openai', model='gpt-5.6-sol', past='guaranteed', day='2026-11-21', days=4, ...)
+    OverduePrice(provider='openai', model='gpt-5.6-sol', past='guaranteed', day='2026-11-21', days=4, ...)
     """
     if max_age < 0:
         raise InputError(f"the age after which a price is overdue is 0 days or more, not {max_age}")
@@ -46,7 +73,7 @@ def check_prices(book: PriceBook, *, max_age: int = 30, at: When = None) -> Chec
         raise TableError(problems)
     tariffs = book.tariffs()
     overdue = [price for tariff in tariffs for price in _overdue(tariff, instant, max_age)]
-    return Check(len(book.documents), len(tariffs), overdue)
+    return PriceCheck(len(book.documents), len(tariffs), overdue, max_age)
 
 
 def _problems(book: PriceBook) -> Iterator[str]:
@@ -60,7 +87,7 @@ def _problems(book: PriceBook) -> Iterator[str]:
             yield from error.problems
 
 
-def _overdue(tariff: Tariff, at: int, max_age: int) -> Iterator[Overdue]:
+def _overdue(tariff: Tariff, at: int, max_age: int) -> Iterator[OverduePrice]:
     model, version = tariff.model, tariff.version(at)
     if version is None or model.status == "retired":
         return
@@ -70,6 +97,6 @@ def _overdue(tariff: Tariff, at: int, max_age: int) -> Iterator[Overdue]:
     )
     for past, day, allowed in limits:
         if day is not None and (days := (at - day) // DAY) > allowed:
-            yield Overdue(
+            yield OverduePrice(
                 model.provider, model.id, past, day_or_iso(day), days, version.table, bool(model.imported)
             )

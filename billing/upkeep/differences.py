@@ -11,20 +11,21 @@ from billing.meters import METERS
 from billing.money import EXACT, ZERO, plain
 from billing.pricing.book import PriceBook
 from billing.pricing.card import STANDARD, Choice
-from billing.pricing.explanation import rate_unit
+from billing.pricing.explanation import quoted_rates, rate_unit
 from billing.pricing.rules import rate_card
 from billing.pricing.tariff import Tariff
 from billing.pricing.terms import Terms
 from billing.reading.times import LATEST, When, day_or_iso, to_instant
+from billing.render.report import Column, Report, Table
+from billing.render.result import Result
 from billing.tables.records import ByMeter
-from billing.tables.schedule import Schedule
-from billing.upkeep.wording import quoted_rates, weekly_windows
+from billing.tables.schedule import Schedule, weekly_windows
 
 _FACTS = ("status", "context_window", "max_output_tokens", "endpoints", "aliases")
 _Difference = tuple[str, str | None, str | None]
 
 
-class Change(NamedTuple):
+class PriceChange(NamedTuple):
     """One thing that differs. `old` or `new` is None on the side that lacks it.
 
     Rates are by the million for tokens and by the thousand for other meters. Between two sets of tables the
@@ -45,29 +46,40 @@ class Change(NamedTuple):
         return {**fields, **{key: None if at is None else day_or_iso(at) for key, at in times.items()}}
 
 
+class PriceChanges(list[PriceChange], Result):
+    def to_report(self) -> Report:
+        if not self:
+            return Report("", "", "", notes=["No price differs."])
+        names = ["Provider", "Model", "What", "Old", "New"]
+        if any(change.start or change.end for change in self):
+            names += ["From", "Until"]
+        rows = [[text or "-" for text in change.to_dict().values()][: len(names)] for change in self]
+        return Report("Price changes", "", "", tables=[Table("", [Column(name) for name in names], rows)])
+
+
 def diff_prices(
     book: PriceBook, new: PriceBook | None = None, *, old_at: When = None, new_at: When = None
-) -> list[Change]:
+) -> PriceChanges:
     """The changes from this book at `old_at` to the book `new` at `new_at`.
 
     Without `new`, the book is compared with itself. Without either time, the two are compared at all times.
 
     >>> billing.diff_prices(old_at="2026-08-20", new_at="2026-08-21")[0]
-    Change(provider='openai', model='gpt-5.6-sol', subject='input per 1M', old='5', new='4', ...)
+    PriceChange(provider='openai', model='gpt-5.6-sol', subject='input per 1M', old='5', new='4', ...)
     """
     times = None if old_at is None and new_at is None else (to_instant(old_at), to_instant(new_at))
     return compare(book.tariffs(), (new or book).tariffs(), times)
 
 
-def compare(old: list[Tariff], new: list[Tariff], times: tuple[int, int] | None = None) -> list[Change]:
+def compare(old: list[Tariff], new: list[Tariff], times: tuple[int, int] | None = None) -> PriceChanges:
     before, after = ({(each.model.provider, each.model.id): each for each in side} for side in (old, new))
-    changes = []
+    changes = PriceChanges()
     for provider, model in sorted(before.keys() | after.keys()):
         first, second = before.get((provider, model)), after.get((provider, model))
-        changes += [Change(provider, model, *difference) for difference in _of_facts(first, second)]
+        changes += [PriceChange(provider, model, *difference) for difference in _of_facts(first, second)]
         if times:
             differences = _of_terms(_terms(first, times[0]), _terms(second, times[1]))
-            changes += [Change(provider, model, *difference) for difference in differences]
+            changes += [PriceChange(provider, model, *difference) for difference in differences]
         elif not (first and second and _same_source(first, second)):
             changes += _through_time(provider, model, first, second)
     return changes
@@ -78,7 +90,7 @@ def _same_source(old: Tariff, new: Tariff) -> bool:
     return digests[0] == digests[1] and old.contract == new.contract
 
 
-def _through_time(provider: str, model: str, old: Tariff | None, new: Tariff | None) -> list[Change]:
+def _through_time(provider: str, model: str, old: Tariff | None, new: Tariff | None) -> list[PriceChange]:
     """A difference that lasts through several periods is one change."""
     edges = {edge for tariff in (old, new) if tariff for edge in tariff.changes if 0 < edge < LATEST}
     spans: dict[_Difference, list[list[int]]] = {}
@@ -94,7 +106,7 @@ def _through_time(provider: str, model: str, old: Tariff | None, new: Tariff | N
             else:
                 lasted.append([opens, closes])
     changes = (
-        Change(provider, model, *difference, start or None, end if end < LATEST else None)
+        PriceChange(provider, model, *difference, start or None, end if end < LATEST else None)
         for difference, lasted in spans.items()
         for start, end in lasted
     )
@@ -226,7 +238,7 @@ def _settings(terms: Terms) -> dict[str, str | None]:
     for name, tier in terms.tiers.items():
         settings[f"{name} tier not offered in"] = _text(tier.not_in)
     if schedule := terms.schedule:
-        for window in weekly_windows(schedule):
+        for window in weekly_windows(schedule.weekly):
             when = f"{window['days']} {window['from']}-{window['to']} {schedule.timezone}"
             settings[f"% off, {when}"] = window["percent_off"]
         for day, percent in schedule.holidays.items():

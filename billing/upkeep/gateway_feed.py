@@ -23,7 +23,7 @@ _BAND = re.compile(r"AxisKey\(threshold=([1-9][0-9]{0,11}), tier=null\)")
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
-class Price(NamedTuple):
+class FeedPrice(NamedTuple):
     """`bands` holds rates by threshold, and is None if the feed does not say whether there are any."""
 
     rates: ByMeter
@@ -35,13 +35,13 @@ class Quote(NamedTuple):
 
     start: int
     end: int
-    price: Price
+    price: FeedPrice
 
 
-class Offer(NamedTuple):
+class RouteOffer(NamedTuple):
     """A model's list price and its quotes, in order, on one route. `seen` is when the feed was made."""
 
-    listed: Price | None
+    listed: FeedPrice | None
     quotes: tuple[Quote, ...]
     seen: int | None = None
     left_out: tuple[str, ...] = ()
@@ -77,104 +77,107 @@ _Size = Annotated[int, Field(ge=0, le=MAX_COUNT)] | None
 _Name = Annotated[str, Field(pattern=r"^\w[^\x00-\x1f\x7f-\x9f]{0,199}$")]
 
 
-def _spelled(*names: str) -> Any:
+def _under_keys(*names: str) -> Any:
     return Field(None, validation_alias=AliasChoices(*names))
 
 
-class _Rates(BaseModel):
-    input: _Rate = _spelled("inputCostPerToken", "prompt", "input")
-    cache_read: _CacheRate = _spelled("cacheReadInputTokenCost", "input_cache_read", "cacheRead")
-    cache_write: _CacheRate = _spelled("cacheCreationInputTokenCost", "input_cache_write", "cacheCreation")
-    cache_write_1h: _CacheRate = _spelled("cacheCreation1h")
-    output: _Rate = _spelled("outputCostPerToken", "completion", "output")
+class _FeedRates(BaseModel):
+    input: _Rate = _under_keys("inputCostPerToken", "prompt", "input")
+    cache_read: _CacheRate = _under_keys("cacheReadInputTokenCost", "input_cache_read", "cacheRead")
+    cache_write: _CacheRate = _under_keys("cacheCreationInputTokenCost", "input_cache_write", "cacheCreation")
+    cache_write_1h: _CacheRate = _under_keys("cacheCreation1h")
+    output: _Rate = _under_keys("outputCostPerToken", "completion", "output")
 
     def rates(self) -> dict[str, Decimal]:
-        return {meter: rate for meter in _Rates.model_fields if (rate := getattr(self, meter)) is not None}
+        return {
+            meter: rate for meter in _FeedRates.model_fields if (rate := getattr(self, meter)) is not None
+        }
 
 
-class _Priced(_Rates):
-    axes: dict[str, _Rates] | None = _spelled("axisPrices")
+class _FeedBands(_FeedRates):
+    axes: dict[str, _FeedRates] | None = _under_keys("axisPrices")
 
-    def price(self) -> Price | None:
+    def price(self) -> FeedPrice | None:
         if self.input is None:
             return None
         if self.axes is None:
-            return Price(self.rates(), None)
+            return FeedPrice(self.rates(), None)
         found = ((_BAND.fullmatch(key), axis.rates()) for key, axis in self.axes.items())
-        return Price(self.rates(), {int(band[1]): rates for band, rates in found if band and rates})
+        return FeedPrice(self.rates(), {int(band[1]): rates for band, rates in found if band and rates})
 
 
-class _Slot(_Priced):
+class _FeedSlot(_FeedBands):
     """The price feed nests a slot's rates in `effectivePrice`; the model list has them beside its times."""
 
     at: _Instant = None
     until: _Instant = None
-    effective: _Priced | None = _spelled("effectivePrice")
+    effective: _FeedBands | None = _under_keys("effectivePrice")
 
 
-class _Pricing(BaseModel):
-    current: _Slot | None = None
-    next: _Slot | None = None
-    timeline: list[_Slot] | None = None
+class _FeedTimeline(BaseModel):
+    current: _FeedSlot | None = None
+    next: _FeedSlot | None = None
+    timeline: list[_FeedSlot] | None = None
 
 
-class _Route(_Priced):
+class _FeedRoute(_FeedBands):
     owner: _Name = Field(alias="modelOwner")
     name: _Name = Field(alias="modelName")
-    pricing: _Pricing | None = None
+    pricing: _FeedTimeline | None = None
 
 
 class _PriceFeed(BaseModel):
-    generated: _Instant = _spelled("generatedAt")
+    generated: _Instant = _under_keys("generatedAt")
     currency: Literal["USD"] = "USD"
     unit: Literal["USD_PER_TOKEN"] = "USD_PER_TOKEN"
-    entries: dict[_Name, _Route] = Field(min_length=1)
+    entries: dict[_Name, _FeedRoute] = Field(min_length=1)
 
 
-class _ModelPricing(_Slot):
+class _GatewayModelPricing(_FeedSlot):
     discount_percent: Annotated[Decimal | None, _or_null(partial(to_decimal, what="a percentage"))] = None
-    next: _Slot | None = None
-    listed: _Priced | None = _spelled("list")
+    next: _FeedSlot | None = None
+    listed: _FeedBands | None = _under_keys("list")
 
 
-class _Model(BaseModel):
+class _GatewayModel(BaseModel):
     id: _Name
     status: Literal["active", "deprecated", "retired"] | None = None
     context_window: _Size = None
     max_output_tokens: _Size = None
     endpoints: list[_Name] | None = None
-    pricing: _ModelPricing | None = None
+    pricing: _GatewayModelPricing | None = None
 
 
-class _ModelList(BaseModel):
-    data: list[_Model] = Field(min_length=1)
+class _GatewayModels(BaseModel):
+    data: list[_GatewayModel] = Field(min_length=1)
 
 
-def read_price_feed(data: object, name: str) -> dict[str, dict[str, Offer]]:
+def read_price_feed(data: object, name: str) -> dict[str, dict[str, RouteOffer]]:
     """The offers of `/api/model-prices`, by model and route."""
-    feed = _shaped(_PriceFeed, data, name, "/api/model-prices")
-    offers: dict[str, dict[str, Offer]] = {}
+    feed = _validated(_PriceFeed, data, name, "/api/model-prices")
+    offers: dict[str, dict[str, RouteOffer]] = {}
     for key, entry in feed.entries.items():
-        quotes = _quotes(entry.pricing or _Pricing(), f"{name}: {key}")
+        quotes = _quotes(entry.pricing or _FeedTimeline(), f"{name}: {key}")
         others = tuple(
             axis for axis, of in (entry.axes or {}).items() if of.rates() and not _BAND.fullmatch(axis)
         )
         routes = offers.setdefault(f"{entry.owner}/{entry.name}", {})
         route = key.removesuffix(f"/{entry.name}")
-        routes[key if route in routes else route] = Offer(entry.price(), quotes, feed.generated, others)
+        routes[key if route in routes else route] = RouteOffer(entry.price(), quotes, feed.generated, others)
     return offers
 
 
-def read_model_list(data: object, name: str) -> tuple[dict[str, dict[str, Any]], dict[str, Offer]]:
+def read_model_list(data: object, name: str) -> tuple[dict[str, dict[str, Any]], dict[str, RouteOffer]]:
     """The facts of each model in `/v1/models`, under a table's keys, and the offers of those with a price."""
-    models = _shaped(_ModelList, data, name, "/v1/models").data
+    models = _validated(_GatewayModels, data, name, "/v1/models").data
     facts = {
         model.id: {key: value for key, value in model if value and key not in ("id", "pricing")}
         for model in models
     }
     offers = {
-        model.id: Offer(
-            _list_price(pricing), _quotes(_Pricing(current=pricing, next=pricing.next), f"{name}: {model.id}")
+        model.id: RouteOffer(
+            _list_price(pricing),
+            _quotes(_FeedTimeline(current=pricing, next=pricing.next), f"{name}: {model.id}"),
         )
         for model in models
         if (pricing := model.pricing)
@@ -182,7 +185,7 @@ def read_model_list(data: object, name: str) -> tuple[dict[str, dict[str, Any]],
     return facts, offers
 
 
-def _shaped(shape: type[Shape], data: object, name: str, endpoint: str) -> Shape:
+def _validated(shape: type[Shape], data: object, name: str, endpoint: str) -> Shape:
     try:
         return shape.model_validate(data)
     except ValidationError as failure:
@@ -192,7 +195,7 @@ def _shaped(shape: type[Shape], data: object, name: str, endpoint: str) -> Shape
         raise InputError(f"{name}: is not a reply of OpenGateway's {endpoint}: {place}{cause}") from None
 
 
-def _list_price(pricing: _ModelPricing) -> Price | None:
+def _list_price(pricing: _GatewayModelPricing) -> FeedPrice | None:
     """As stated, or else worked back from the discounted rates and their percentage."""
     if pricing.listed and (stated := pricing.listed.price()):
         return stated
@@ -200,16 +203,16 @@ def _list_price(pricing: _ModelPricing) -> Price | None:
     if price is None or percent is None or not 0 <= percent < 100:
         return None
     share = EXACT.scaleb(EXACT.subtract(100, percent), -2)
-    return Price({meter: FEED_DIGITS.divide(rate, share) for meter, rate in price.rates.items()}, None)
+    return FeedPrice({meter: FEED_DIGITS.divide(rate, share) for meter, rate in price.rates.items()}, None)
 
 
-def _quotes(pricing: _Pricing, where: str) -> tuple[Quote, ...]:
+def _quotes(pricing: _FeedTimeline, where: str) -> tuple[Quote, ...]:
     """`current` and `next` repeat the timeline's first slots. They count only where it is silent."""
     timeline = _spans(pricing.timeline or [])
     if any(later < earlier for earlier, later in pairwise(edge for span in timeline for edge in span[:2])):
         raise InputError(f"{where}: the slots of its timeline overlap or are out of order")
     first, last = (timeline[0][0], timeline[-1][1]) if timeline else (NEVER, NEVER)
-    near = _spans([pricing.current or _Slot(), *([pricing.next] if pricing.next else [])])
+    near = _spans([pricing.current or _FeedSlot(), *([pricing.next] if pricing.next else [])])
     near[0] = near[0][0], min(near[0][1], *(start for start, _, _ in near[1:]), NEVER), near[0][2]
     before = [(start, min(end, first), slot) for start, end, slot in near]
     after = [span for span in near if span[0] >= last]
@@ -220,7 +223,7 @@ def _quotes(pricing: _Pricing, where: str) -> tuple[Quote, ...]:
     )
 
 
-def _spans(slots: list[_Slot]) -> list[tuple[int, int, _Slot]]:
+def _spans(slots: list[_FeedSlot]) -> list[tuple[int, int, _FeedSlot]]:
     """A slot that lacks one of its ends takes it from its neighbour."""
     ends = [ALWAYS, *(slot.until or NEVER for slot in slots)]
     starts = [*(slot.at or end for slot, end in zip(slots, ends, strict=False)), NEVER]

@@ -1,4 +1,4 @@
-"""From an offer of the gateway to the periods that a table is to have from now on."""
+"""Turns what the gateway offers for a model into the price periods of its table."""
 
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -8,10 +8,9 @@ from billing.money import EXACT, exact, plain
 from billing.reading.times import NEVER
 from billing.tables.building import Data
 from billing.tables.records import ByMeter
-from billing.tables.schedule import Schedule
-from billing.upkeep.gateway_feed import FEED_DIGITS, Offer, Price, Quote
-from billing.upkeep.versions import Period
-from billing.upkeep.wording import weekly_windows
+from billing.tables.schedule import Schedule, weekly_windows
+from billing.upkeep.gateway_feed import FEED_DIGITS, FeedPrice, Quote, RouteOffer
+from billing.upkeep.versions import PricePeriod
 
 SOURCE = "OpenGateway's price feed"
 AS_QUOTED = "These rates are as quoted, with any discount already in them."
@@ -23,18 +22,18 @@ _DEPARTED = (
 
 
 @dataclass(frozen=True)
-class Known:
-    """What the tables say of a model already, for the matters on which the feed is silent."""
+class KnownPrices:
+    """What the tables already say of a model. It fills in what the feed leaves out."""
 
-    listed: Price | None = None
-    latest: Price | None = None  # may be a discounted one, so it serves for its bands only
+    listed: FeedPrice | None = None
+    latest: FeedPrice | None = None  # may be a discounted one, so it serves for its bands only
     week: Schedule | None = None
     times_input: ByMeter = field(default_factory=dict)
     fees: ByMeter = field(default_factory=dict)
-    shows_through: bool = False  # another table has a price wherever this one has no version
+    priced_elsewhere: bool = False  # another table has a price wherever this one has no version
 
 
-def periods(offer: Offer, known: Known, start: int) -> list[Period]:
+def periods(offer: RouteOffer, known: KnownPrices, start: int) -> list[PricePeriod]:
     """Every instant from `start` on. A quote becomes a percentage off the list price, or else stays whole."""
     listed = _list_price(offer, known)
     quotes = [quote for quote in offer.quotes if not _follows_week(quote, listed, known, offer.seen or start)]
@@ -42,19 +41,19 @@ def periods(offer: Offer, known: Known, start: int) -> list[Period]:
     found, at = [], start
     for quote in (quote for quote in quotes if quote.end > start):
         if at < quote.start:
-            found.append(Period(at, quote.start, between))
+            found.append(PricePeriod(at, quote.start, between))
         found.append(_quoted(quote._replace(start=max(at, quote.start)), listed, known))
         at = quote.end
-    return [*found, Period(at, NEVER, between)] if at < NEVER else found
+    return [*found, PricePeriod(at, NEVER, between)] if at < NEVER else found
 
 
-def covering(coming: list[Period], known: Known) -> list[Period]:
-    """Where another table's price would show through a gap, the gap is a version with no rates."""
-    filler = _UNKNOWN if known.shows_through else None
+def with_gaps_closed(coming: list[PricePeriod], known: KnownPrices) -> list[PricePeriod]:
+    """A period with no price becomes a version with no rates, if another table's would apply otherwise."""
+    filler = _UNKNOWN if known.priced_elsewhere else None
     return [period._replace(pricing=period.pricing or filler) for period in coming]
 
 
-def _list_price(offer: Offer, known: Known) -> Price | None:
+def _list_price(offer: RouteOffer, known: KnownPrices) -> FeedPrice | None:
     """With none in the feed, the tables' one serves as long as every quote is a percentage off it."""
     if offer.listed:
         return _with_bands(offer.listed, known.latest)
@@ -63,7 +62,7 @@ def _list_price(offer: Offer, known: Known) -> Price | None:
     return None
 
 
-def _with_bands(price: Price, model: Price | None) -> Price:
+def _with_bands(price: FeedPrice, model: FeedPrice | None) -> FeedPrice:
     """A price that is silent on bands takes those of `model`, in proportion."""
     if price.bands is not None or not model or not model.bands:
         return price
@@ -75,11 +74,11 @@ def _with_bands(price: Price, model: Price | None) -> Price:
         }
         for above, band in model.bands.items()
     }
-    return Price(price.rates, {above: band for above, band in bands.items() if band})
+    return FeedPrice(price.rates, {above: band for above, band in bands.items() if band})
 
 
 @exact
-def _percent_off(price: Price, listed: Price | None) -> Decimal | None:
+def _percent_off(price: FeedPrice, listed: FeedPrice | None) -> Decimal | None:
     """The one percentage that turns each list rate into the quoted one, if there is such."""
     if listed is None:
         return None
@@ -94,14 +93,14 @@ def _percent_off(price: Price, listed: Price | None) -> Decimal | None:
     return Decimal(100) - share * 100 if alike and share <= 1 else None
 
 
-def _follows_week(quote: Quote, listed: Price | None, known: Known, seen: int) -> bool:
-    """A quote with no end that the weekly schedule explains is a glimpse of it, not a standing price."""
+def _follows_week(quote: Quote, listed: FeedPrice | None, known: KnownPrices, seen: int) -> bool:
+    """A quote with no end that equals the weekly schedule's rate is one of its slots, not a new price."""
     if quote.end < NEVER or not known.week:
         return False
     return known.week.percent_off(max(quote.start, seen)) == _percent_off(quote.price, listed)
 
 
-def _between_quotes(quotes: list[Quote], listed: Price | None, known: Known) -> Data | None:
+def _between_quotes(quotes: list[Quote], listed: FeedPrice | None, known: KnownPrices) -> Data | None:
     """Where a model has quotes and no weekly schedule, a time without a quote has no known price."""
     if listed is None or (quotes and not known.week):
         return None
@@ -111,26 +110,26 @@ def _between_quotes(quotes: list[Quote], listed: Price | None, known: Known) -> 
     return pricing
 
 
-def _agrees(quote: Quote, listed: Price, week: Schedule) -> bool:
+def _agrees(quote: Quote, listed: FeedPrice, week: Schedule) -> bool:
     """Judged by its last second: the start of the slot under way is not always given."""
     return quote.end < NEVER and week.percent_off(quote.end - 1) == _percent_off(quote.price, listed)
 
 
-def _quoted(quote: Quote, listed: Price | None, known: Known) -> Period:
+def _quoted(quote: Quote, listed: FeedPrice | None, known: KnownPrices) -> PricePeriod:
     percent = _percent_off(quote.price, listed)
     if listed is None or percent is None:
-        return Period(
+        return PricePeriod(
             quote.start,
             quote.end,
             _pricing(_with_bands(quote.price, listed or known.latest), known) | {"note": AS_QUOTED},
         )
     if quote.end < NEVER:
-        return Period(quote.start, quote.end, _pricing(listed, known, _weekly(known.week)), percent)
+        return PricePeriod(quote.start, quote.end, _pricing(listed, known, _weekly(known.week)), percent)
     standing = {"timezone": "UTC", "windows": [{"days": "daily", "percent_off": plain(percent)}]}
-    return Period(quote.start, NEVER, _pricing(listed, known, standing if percent else None))
+    return PricePeriod(quote.start, NEVER, _pricing(listed, known, standing if percent else None))
 
 
-def _pricing(price: Price, known: Known, schedule: Data | None = None) -> dict[str, Any]:
+def _pricing(price: FeedPrice, known: KnownPrices, schedule: Data | None = None) -> dict[str, Any]:
     keys = {
         "per_million": _as_text(price.rates),
         "times_input": _as_text(
@@ -156,7 +155,7 @@ def _weekly(week: Schedule | None) -> Data | None:
         return None
     keys = {
         "timezone": str(week.timezone),
-        "windows": weekly_windows(week),
+        "windows": weekly_windows(week.weekly),
         "holidays": [
             {"date": str(day), "percent_off": plain(off)} for day, off in sorted(week.holidays.items())
         ],

@@ -1,25 +1,27 @@
 """The models that the tables know, searched and filtered."""
 
+from collections.abc import Collection
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from billing.errors import InputError, UnpricedError, did_you_mean, quoted
-from billing.meters import METERS
-from billing.money import plain, to_decimal
+from billing.money import to_decimal
 from billing.pricing.book import PriceBook
 from billing.pricing.card import STANDARD, Choice, RateCard
+from billing.pricing.explanation import quoted_rates, rate_shown, rates_as_json
 from billing.pricing.rules import rate_card
 from billing.pricing.tariff import Tariff
 from billing.reading.times import When, day_or_iso, to_instant
+from billing.render.report import Column, Report, Table
+from billing.render.result import Result
 from billing.tables.records import Model
-from billing.upkeep.wording import quoted_rates
 
 STATUSES = ("active", "deprecated", "retired")
 ORDERS = ("model", "input", "output")
 _UNPRICED = Decimal("Infinity")
 
 
-class Listing(NamedTuple):
+class ListedPrice(NamedTuple):
     """A model at one instant. `card` is before any band or scheduled discount, and None without a price."""
 
     model: Model
@@ -36,14 +38,12 @@ class Listing(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         facts, card = self.model._asdict(), self.card
         del facts["versions"]
-        rates = {meter: plain(rate) for meter, rate in self.rates.items()}
         return {
             "model": facts.pop("id"),
             **facts,
             "tier": card and card.tier,
             "currency": card and card.currency,
-            "per_million": {meter: rate for meter, rate in rates.items() if METERS[meter].is_tokens},
-            "per_thousand": {meter: rate for meter, rate in rates.items() if not METERS[meter].is_tokens},
+            **rates_as_json(card.rates if card else {}),
             "tiers": self.tiers,
             "bands": self.bands,
             "scheduled": self.scheduled,
@@ -51,6 +51,15 @@ class Listing(NamedTuple):
             "checked": card and day_or_iso(card.version.checked),
             "source": card and card.version.source,
         }
+
+
+class PriceList(list[ListedPrice], Result):
+    def to_report(self) -> Report:
+        names = ("Provider", "Model", "Status", "Input", "Cache read", "Output", "Context", "Also")
+        table = Table("", [Column(name) for name in names], [_row(listing) for listing in self])
+        none = "No model matches. For more models, run `billing prices import genai-prices -o DIR`."
+        basis = "per 1M tokens, before any band or scheduled discount"
+        return Report("Prices", basis, "", tables=[table], notes=[] if self else [none])
 
 
 def list_prices(
@@ -65,7 +74,7 @@ def list_prices(
     max_input_price: Decimal | str | None = None,
     sort: str = "model",
     at: When = None,
-) -> list[Listing]:
+) -> PriceList:
     """The models whose provider, id, aliases or name hold every word of `search`, and that pass each filter.
 
     >>> [listing.model.id for listing in billing.list_prices("5.6 sol", provider="openai")]
@@ -73,14 +82,11 @@ def list_prices(
     """
     instant, words = to_instant(at), search.lower().split()
     status, order = _one_of("status", status, STATUSES), _one_of("order", sort, ORDERS)
-    tariffs = book.tariffs(
-        _one_of("provider", provider and book.provider_name(provider), tuple(book.providers))
-    )
-    endpoint = _one_of(
-        "endpoint", endpoint, tuple({name for each in tariffs for name in each.model.endpoints})
-    )
-    if tier:
-        _check_tier(tier, tariffs)
+    tariffs = book.tariffs(_one_of("provider", provider and book.provider_name(provider), book.providers))
+    endpoint = _one_of("endpoint", endpoint, {name for each in tariffs for name in each.model.endpoints})
+    tiers = {STANDARD}.union(*(tariff.tiers for tariff in tariffs))
+    if tier and not any(tariff.tier_name(tier) in tiers for tariff in tariffs):
+        _one_of("tier", tier, tiers)
     listings = [
         _listing(tariff, instant, tier)
         for tariff in tariffs
@@ -96,21 +102,14 @@ def list_prices(
         listings = [listing for listing in listings if listing.rates.get("input", _UNPRICED) <= limit]
     if order != "model":
         listings.sort(key=lambda listing: listing.rates.get(str(order), _UNPRICED))
-    return listings
+    return PriceList(listings)
 
 
-def _one_of(what: str, name: str | None, known: tuple[str, ...]) -> str | None:
+def _one_of(what: str, name: str | None, known: Collection[str]) -> str | None:
     if name is not None and name.lower() not in known:
         hint = did_you_mean(name, known) or f" There are {', '.join(sorted(known)[:20]) or 'none'}."
         raise InputError(f"unknown {what} {quoted(name)}.{hint}")
     return name and name.lower()
-
-
-def _check_tier(tier: str, tariffs: list[Tariff]) -> None:
-    versions = [version for tariff in tariffs for version in tariff.model.versions]
-    known = {STANDARD, *(name for version in versions for layer in version.layers for name in layer.tiers)}
-    if not any(tariff.tier_name(tier) in known for tariff in tariffs):
-        _one_of("tier", tier, tuple(known))
 
 
 def _matches(model: Model, words: list[str]) -> bool:
@@ -118,11 +117,27 @@ def _matches(model: Model, words: list[str]) -> bool:
     return all(word in text for word in words)
 
 
-def _listing(tariff: Tariff, at: int, tier: str | None) -> Listing:
+def _listing(tariff: Tariff, at: int, tier: str | None) -> ListedPrice:
     try:
         terms = tariff.terms(at)
         card = rate_card(terms, Choice(tariff.tier_name(tier) or STANDARD))
     except UnpricedError:
-        return Listing(tariff.model, None)
+        return ListedPrice(tariff.model, None)
     tiers = (STANDARD, *(name for name, offered in terms.tiers.items() if not offered.unpriced))
-    return Listing(tariff.model, card, tiers, tuple(sorted(terms.bands)), terms.schedule is not None)
+    return ListedPrice(tariff.model, card, tiers, tuple(sorted(terms.bands)), terms.schedule is not None)
+
+
+def _row(listing: ListedPrice) -> list[str]:
+    model, card = listing.model, listing.card
+    rates = (
+        rate_shown(meter, card.rates.get(meter), card.currency) if card else "-"
+        for meter in ("input", "cache_read", "output")
+    )
+    context = f"{model.context_window:,}" if model.context_window else "-"
+    also = [
+        *(f"band > {above:,}" for above in listing.bands),
+        *(["schedule"] if listing.scheduled else []),
+        *(["imported"] if model.imported else []),
+        *([] if card else ["no price at this time"]),
+    ]
+    return [model.provider, model.id, model.status, *rates, context, ", ".join(also)]

@@ -1,11 +1,14 @@
 """What a change of prices costs on a usage log."""
 
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from billing.logs.log import price_log
-from billing.money import EXACT, add_up, plain
+from billing.money import EXACT, add_up, plain, shown
 from billing.pricing.book import PriceBook
+from billing.render.report import Column, Report, Table, Value
+from billing.render.result import Result
 
 # A request counts only if both sides price it, in one currency: a missing price would look like a saving.
 _BOTH_SIDES = """
@@ -16,7 +19,7 @@ group by all order by all
 """
 
 
-class Repriced(NamedTuple):
+class CostChange(NamedTuple):
     """The requests of one model on both sides. A total has no provider or model."""
 
     provider: str | None
@@ -34,21 +37,22 @@ class Repriced(NamedTuple):
         return {**self._asdict(), **{name: plain(getattr(self, name)) for name in ("old", "new", "change")}}
 
 
-class Repricing(NamedTuple):
+@dataclass(frozen=True)
+class CostChanges(Result):
     """`left_out` counts the rows that lack a price on a side; `reasons` are (side, rows, reason)."""
 
-    lines: list[Repriced]
+    lines: list[CostChange]
     left_out: int
     reasons: list[tuple[str, int, str]]
 
     @property
-    def totals(self) -> list[Repriced]:
+    def totals(self) -> list[CostChange]:
         """One for each currency."""
-        currencies: dict[str, list[Repriced]] = {}
+        currencies: dict[str, list[CostChange]] = {}
         for line in self.lines:
             currencies.setdefault(line.currency, []).append(line)
         return [
-            Repriced(
+            CostChange(
                 None,
                 None,
                 currency,
@@ -67,8 +71,24 @@ class Repricing(NamedTuple):
             "reasons": [dict(zip(("side", "rows", "reason"), each, strict=True)) for each in self.reasons],
         }
 
+    def to_report(self) -> Report:
+        rows: list[tuple[Value, ...]] = [
+            (
+                line.model or "Total",
+                line.requests,
+                *(shown(amount, line.currency) for amount in (line.old, line.new, line.change)),
+            )
+            for line in (*self.lines, *self.totals)
+        ]
+        columns = [Column("Model"), Column("Requests", "count"), *map(Column, ("Old", "New", "Change"))]
+        tables = [Table("", columns, rows)]
+        if self.left_out:
+            columns = [Column("Side"), Column("Rows", "count"), Column("Reason")]
+            tables.append(Table(f"Rows left out of both sides: {self.left_out:,}", columns, self.reasons))
+        return Report("What the log costs", "", "", tables=tables)
 
-def cost_of_change(book: PriceBook, new: PriceBook, usage: Any) -> Repricing:
+
+def cost_of_change(book: PriceBook, new: PriceBook, usage: Any) -> CostChanges:
     """Price a log, or anything else that `price_log` takes, with this book and with `new`.
 
     >>> old, new = catalog.as_of("2026-11-30"), catalog.as_of("2026-12-01")
@@ -83,11 +103,11 @@ def cost_of_change(book: PriceBook, new: PriceBook, usage: Any) -> Repricing:
         before.requests().filter("outcome = 'priced'").select("record, part, provider, model, currency, cost")
     )
     after.db.register("old_requests", priced.to_arrow_reader())
-    lines = [Repriced(*row) for row in after.db.execute(_BOTH_SIDES).fetchall()]
+    lines = [CostChange(*row) for row in after.db.execute(_BOTH_SIDES).fetchall()]
     reasons = [
         (side, each.rows, each.reason)
         for side, log in (("old", before), ("new", after))
         for each in log.reasons()
     ]
     left_out = before.counts.priced + before.counts.unpriced - sum(line.requests for line in lines)
-    return Repricing(lines, left_out, reasons)
+    return CostChanges(lines, left_out, reasons)

@@ -2,27 +2,29 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from billing.errors import InputError, TableError, UnknownModelError
 from billing.meters import METERS
 from billing.pricing.book import PriceBook
 from billing.pricing.card import Choice
+from billing.pricing.explanation import quoted_rates
 from billing.pricing.rules import rate_card
 from billing.pricing.tariff import Tariff
 from billing.pricing.terms import Terms
 from billing.reading.files import PathLike
 from billing.reading.times import NEVER, day_or_iso, iso, to_instant
+from billing.render.report import Report
+from billing.render.result import Result
 from billing.tables.building import Data
 from billing.tables.loading import BUNDLED, Document, read_document
-from billing.upkeep.differences import Change, compare
+from billing.upkeep.differences import PriceChanges, compare
 from billing.upkeep.download import read_json, source_name
-from billing.upkeep.gateway_feed import Offer, Price, read_model_list, read_price_feed
-from billing.upkeep.gateway_versions import AS_QUOTED, SOURCE, Known, covering, periods
-from billing.upkeep.versions import Period, appended
-from billing.upkeep.wording import quoted_rates
+from billing.upkeep.gateway_feed import FeedPrice, RouteOffer, read_model_list, read_price_feed
+from billing.upkeep.gateway_versions import AS_QUOTED, SOURCE, KnownPrices, periods, with_gaps_closed
+from billing.upkeep.versions import PricePeriod, appended
 from billing.upkeep.writing import table_document, write_document
 
 PROVIDER = "opengateway"
@@ -35,20 +37,22 @@ _COMMENT = """Written by `billing prices sync`, which keeps what is past and rep
 Put your own prices in another file."""
 
 
-class Sync(NamedTuple):
+@dataclass(frozen=True)
+class PriceSync(Result):
     """`notes` says what was left out or left as it was. `written` is false if the file needed no change."""
 
     path: Path
-    changes: list[Change]
+    changes: PriceChanges
     notes: list[str]
     written: bool
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            **self._asdict(),
-            "path": str(self.path),
-            "changes": [each.to_dict() for each in self.changes],
-        }
+        changes = [change.to_dict() for change in self.changes]
+        return {"path": str(self.path), "changes": changes, "notes": self.notes, "written": self.written}
+
+    def to_report(self) -> Report:
+        changes = self.changes.to_report()
+        return replace(changes, notes=[*changes.notes, *self.notes])
 
 
 def sync_prices(
@@ -59,7 +63,7 @@ def sync_prices(
     prices: PathLike | None = None,
     timeout: float = 30,
     dry_run: bool = False,
-) -> Sync:
+) -> PriceSync:
     """Add OpenGateway's prices to `opengateway-synced.yaml` in `folder`. After any error that file stands.
 
     `models` and `prices` are URLs or saved copies of `/v1/models` and `/api/model-prices`. If neither is
@@ -80,7 +84,7 @@ def sync_prices(
     before = _book_with(book, path, old)
     # A request of this very second may have been priced already.
     start = to_instant(None) + 1
-    update = _Update(before, _book_with(book, path, None), old.data["models"] if old else {}, start)
+    update = _SyncedModels(before, _book_with(book, path, None), old.data["models"] if old else {}, start)
     update.apply(facts, offers)
     new = _validated(path, {**_HEADER, **(old.data if old else {}), "models": update.models})
     changes = compare(before.tariffs(PROVIDER), _book_with(book, path, new).tariffs(PROVIDER))
@@ -89,12 +93,12 @@ def sync_prices(
         write_document(new)
         # So that whatever the caller prices next falls under the new versions.
         time.sleep(max(start - time.time(), 0))
-    return Sync(path, changes, update.notes, written)
+    return PriceSync(path, changes, update.notes, written)
 
 
 def _read(
     models: PathLike | None, prices: PathLike | None, timeout: float
-) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, Offer]]]:
+) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, RouteOffer]]]:
     """The price feed has routes, bands and a timeline, so it wins over the prices in the model list."""
     facts, listed = (
         ({}, {}) if models is None else read_model_list(read_json(models, timeout), source_name(models))
@@ -132,7 +136,7 @@ def _book_with(book: PriceBook, path: Path, table: Document | None) -> PriceBook
     return PriceBook(tables)
 
 
-class _Update:
+class _SyncedModels:
     """The models of the synced table as they are changed, and the notes on what was not."""
 
     def __init__(self, book: PriceBook, beneath: PriceBook, models: Mapping[str, Data], start: int) -> None:
@@ -142,7 +146,7 @@ class _Update:
         self.models = {model: dict(data) for model, data in models.items()}
         self.notes: list[str] = []
 
-    def apply(self, facts: Mapping[str, Data], offers: Mapping[str, Mapping[str, Offer]]) -> None:
+    def apply(self, facts: Mapping[str, Data], offers: Mapping[str, Mapping[str, RouteOffer]]) -> None:
         for model, routes in offers.items():
             self._price_routes(model, routes)
         for model in dict.fromkeys([*self.models, *facts]):
@@ -154,7 +158,7 @@ class _Update:
                 data.update(**fact, **prices)
         self.models = dict(sorted(self.models.items()))
 
-    def _price_routes(self, model: str, routes: Mapping[str, Offer]) -> None:
+    def _price_routes(self, model: str, routes: Mapping[str, RouteOffer]) -> None:
         first, *others = routes.values()
         apart = any(offer != first for offer in others)
         names = {f"{model}@{route}": offer for route, offer in routes.items()}
@@ -166,9 +170,9 @@ class _Update:
             return
         self.notes.append(f"{model}: its routes have different prices, so name one: {', '.join(names)}")
         if (tariff := _tariff(self.book, model)) and self._may_change(tariff, first.seen or self.start):
-            self._append(model, [Period(self.start, NEVER, None)], self.start, self._known(model))
+            self._append(model, [PricePeriod(self.start, NEVER, None)], self.start, self._known(model))
 
-    def _price(self, model: str, offer: Offer) -> None:
+    def _price(self, model: str, offer: RouteOffer) -> None:
         tariff, known = _tariff(self.book, model), self._known(model)
         # A saved copy that bears no date is no younger than the end of its first slot.
         seen = min(self.start - 1, offer.seen or (offer.quotes[0].end if offer.quotes else NEVER))
@@ -197,11 +201,11 @@ class _Update:
         self.notes.append(f"{tariff.model.id}: its prices are left as they are: {reason}")
         return False
 
-    def _append(self, model: str, coming: list[Period], checked: int, known: Known) -> None:
+    def _append(self, model: str, coming: list[PricePeriod], checked: int, known: KnownPrices) -> None:
         data = self.models.setdefault(model, {})
-        data["prices"] = appended(data.get("prices") or [], covering(coming, known), checked, SOURCE)
+        data["prices"] = appended(data.get("prices") or [], with_gaps_closed(coming, known), checked, SOURCE)
 
-    def _known(self, model: str) -> Known:
+    def _known(self, model: str) -> KnownPrices:
         """A route inherits what other tables say of its model. The latest list price may be a synced one."""
         own = _tariff(self.beneath, model)
         terms = next(_priced_terms(own or _tariff(self.beneath, model.partition("@")[0]), self.start), None)
@@ -210,8 +214,8 @@ class _Update:
         listed = next(
             (each for each in _priced_terms(tariff, self.start) if each.version.note != AS_QUOTED), terms
         )
-        known = Known(
-            _list_price(listed), _list_price(latest), shows_through=bool(own and own.model.versions)
+        known = KnownPrices(
+            _list_price(listed), _list_price(latest), priced_elsewhere=bool(own and own.model.versions)
         )
         if terms is None:
             return known
@@ -240,7 +244,7 @@ def _priced_terms(tariff: Tariff | None, at: int) -> Iterator[Terms]:
                 yield terms
 
 
-def _list_price(terms: Terms | None) -> Price | None:
+def _list_price(terms: Terms | None) -> FeedPrice | None:
     if terms is None:
         return None
 
@@ -250,4 +254,4 @@ def _list_price(terms: Terms | None) -> Price | None:
             meter: rate for meter, rate in card.items() if meter in terms.rates and METERS[meter].is_tokens
         }
 
-    return Price(rates(None), {above: rates(above) for above in terms.bands})
+    return FeedPrice(rates(None), {above: rates(above) for above in terms.bands})

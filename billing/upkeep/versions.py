@@ -14,8 +14,8 @@ from billing.tables.building import Data, span, to_percent
 from billing.tables.schedule import Slot
 
 
-class Period(NamedTuple):
-    """A stretch of time, the pricing keys of its version (None if it has no price) and its discount."""
+class PricePeriod(NamedTuple):
+    """From `start` up to `end`: the pricing keys of its version (None for no price), and a discount."""
 
     start: int
     end: int
@@ -23,7 +23,7 @@ class Period(NamedTuple):
     percent_off: Decimal | None = None
 
 
-def appended(history: Sequence[Data], coming: list[Period], checked: int, source: str) -> list[Data]:
+def appended(history: Sequence[Data], coming: list[PricePeriod], checked: int, source: str) -> list[Data]:
     """`history` up to the first of the coming periods, then those. What it said of later times is dropped."""
     start = coming[0].start
     versions = [version for version in history if span(version)[0] < start]
@@ -42,7 +42,7 @@ def appended(history: Sequence[Data], coming: list[Period], checked: int, source
     return versions
 
 
-def _periods_of(version: Data, end: int) -> list[Period]:
+def _periods_of(version: Data, end: int) -> list[PricePeriod]:
     """A version up to `end`, taken apart again."""
     pricing = {
         key: value for key, value in version.items() if key not in ("from", "until", "checked", "source")
@@ -53,16 +53,16 @@ def _periods_of(version: Data, end: int) -> list[Period]:
         pricing["schedule"] = schedule
     slots = (Slot(*span(slot), to_percent(slot["percent_off"])) for slot in dated)
     return [
-        Period(span(version)[0], end, pricing),
+        PricePeriod(span(version)[0], end, pricing),
         *(
-            Period(slot.start, min(slot.end, end), pricing, slot.percent_off)
+            PricePeriod(slot.start, min(slot.end, end), pricing, slot.percent_off)
             for slot in slots
             if slot.start < end
         ),
     ]
 
 
-def _version(run: list[Period], stamp: Data, ends: bool) -> Data:
+def _version(run: list[PricePeriod], stamp: Data, ends: bool) -> Data:
     until = {"until": day_or_iso(max(period.end for period in run))} if ends else {}
     version = {
         "from": day_or_iso(run[0].start),
@@ -79,7 +79,7 @@ def _version(run: list[Period], stamp: Data, ends: bool) -> Data:
     return {**version, **pricing}
 
 
-def _joined(run: list[Period]) -> list[Slot]:
+def _joined(run: list[PricePeriod]) -> list[Slot]:
     slots: list[Slot] = []
     for start, end, _, percent in run:
         if slots and (slots[-1].end, slots[-1].percent_off) == (start, percent):

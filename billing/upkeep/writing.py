@@ -1,7 +1,6 @@
 """Writing a price table as YAML that people can read and that the loader accepts."""
 
 from collections.abc import Mapping
-from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,10 @@ import yaml
 from billing.errors import InputError
 from billing.money import plain
 from billing.reading.files import MEBIBYTE, PathLike, replacing
-from billing.reading.times import iso, to_instant
 from billing.tables.loading import MAX_FILE_SIZE, Document
 
 _LINE_WIDTH = 200
 _NOT_TEXT = {"", "~", "null", "true", "false"}
-
-
-def write_table(path: PathLike, table: Mapping[str, Any], comment: str = "") -> None:
-    """Validate the table, then put it in the place of `path`. After any error the old file stands.
-
-    >>> write_table("tables/acme.yaml", {"format": 1, "provider": "acme", "models": {}})
-    """
-    write_document(table_document(path, table, comment))
 
 
 def table_document(path: PathLike, table: Mapping[str, Any], comment: str = "") -> Document:
@@ -85,8 +75,6 @@ def _child(value: object) -> yaml.Node:
         return _scalar("null" if value is None else str(value).lower())
     if isinstance(value, Decimal):
         return _scalar(plain(value))
-    if isinstance(value, date):
-        return _scalar(iso(to_instant(value)) if isinstance(value, datetime) else value.isoformat())
     return _node(value)
 
 

@@ -20,11 +20,11 @@ from billing.upkeep.importers.listing import (
     NOT_EXACT,
     UNEVEN_HOURS,
     Day,
-    Figure,
     Inexpressible,
-    Ladder,
     Listing,
     Omission,
+    RatesByBand,
+    SourceNumber,
     Threshold,
     percent_off,
     pricing_keys,
@@ -79,17 +79,17 @@ _PARTIAL = {
 }
 
 
-class _Step(BaseModel):
+class _GenaiBand(BaseModel):
     start: Threshold
-    price: Figure
+    price: SourceNumber
 
 
-class _Stepped(BaseModel):
-    base: Figure
-    tiers: list[_Step]
+class _BandedPrice(BaseModel):
+    base: SourceNumber
+    tiers: list[_GenaiBand]
 
 
-_Prices = dict[str, Figure | _Stepped | None]
+_Prices = dict[str, SourceNumber | _BandedPrice | None]
 
 
 class _Constraint(BaseModel, extra="forbid"):
@@ -118,7 +118,7 @@ class _Conditional(BaseModel):
         return self.constraint is None or self.constraint.holds(day, minute)
 
 
-class _Model(BaseModel):
+class _GenaiModel(BaseModel):
     id: str
     match: Match
     name: str | None = None
@@ -134,7 +134,7 @@ class _Model(BaseModel):
         return [_Conditional(prices=self.prices)]
 
 
-class _Provider(BaseModel):
+class _GenaiProvider(BaseModel):
     id: str
     api_pattern: str = ""
     pricing_urls: list[str] | None = None
@@ -142,8 +142,8 @@ class _Provider(BaseModel):
     models: list[dict[str, Any]]
 
 
-class _Feed(BaseModel):
-    providers: list[_Provider]
+class _GenaiData(BaseModel):
+    providers: list[_GenaiProvider]
 
 
 def installed_data() -> object:
@@ -156,7 +156,7 @@ def installed_data() -> object:
 def listings(data: object, where: str) -> Iterator[Listing | Omission]:
     """Every model in the data: a list of providers, or an object with `providers`."""
     try:
-        feed = _Feed.model_validate(data if isinstance(data, dict) else {"providers": data})
+        feed = _GenaiData.model_validate(data if isinstance(data, dict) else {"providers": data})
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise InputError(
@@ -175,7 +175,7 @@ def _as_json(value: object) -> Any:
     return value
 
 
-def _provider_listings(provider: _Provider) -> Iterator[Listing | Omission]:
+def _provider_listings(provider: _GenaiProvider) -> Iterator[Listing | Omission]:
     if others := provider.fallback_model_providers:
         yield Omission(provider.id, "*", False, "prices borrowed from other providers", ", ".join(others))
     addresses = written_out(provider.api_pattern.removesuffix("(?:/|$)"))
@@ -183,7 +183,7 @@ def _provider_listings(provider: _Provider) -> Iterator[Listing | Omission]:
     models = []
     for position, entry in enumerate(provider.models, 1):
         try:
-            models.append(_Model.model_validate(entry))
+            models.append(_GenaiModel.model_validate(entry))
         except ValidationError as error:
             malformed = Listing(provider.id, str(entry.get("id", f"model {position}")))
             malformed.refuse(error)
@@ -208,7 +208,7 @@ def _provider_listings(provider: _Provider) -> Iterator[Listing | Omission]:
         yield listing
 
 
-def _add_periods(listing: Listing, model: _Model) -> None:
+def _add_periods(listing: Listing, model: _GenaiModel) -> None:
     constraints = [c.constraint for c in [*model.conditionals(), *(model.price_variants or [])]]
     starts = sorted({c.start_date for c in constraints if c and c.start_date})
     for day in [None, *starts]:
@@ -219,7 +219,7 @@ def _add_periods(listing: Listing, model: _Model) -> None:
             listing.refuse(cause, start)
 
 
-def _version(listing: Listing, model: _Model, day: date) -> dict[str, Any]:
+def _version(listing: Listing, model: _GenaiModel, day: date) -> dict[str, Any]:
     """The prices on a day. The dearest hours give the rates, and the others become discounts."""
     conditionals = model.conditionals()
     edges = sorted(
@@ -230,13 +230,13 @@ def _version(listing: Listing, model: _Model, day: date) -> dict[str, Any]:
         next((c for c in reversed(conditionals) if c.holds(day, start)), conditionals[0]).prices
         for start, _ in spans
     ]
-    ladders = [_ladder(listing, each or _free(model)) for each in prices]
-    peak = max(ladders, key=lambda ladder: ladder[0].get("input", 0))
-    if all(ladder == peak for ladder in ladders):
+    by_span = [_rates_by_band(listing, each or _free(model)) for each in prices]
+    peak = max(by_span, key=lambda by_band: by_band[0].get("input", 0))
+    if all(by_band == peak for by_band in by_span):
         return pricing_keys(listing, {STANDARD: peak, **_tiers(listing, model, day, prices[0])})
-    if model.price_variants or any(len(ladder) > 1 for ladder in ladders):
+    if model.price_variants or any(len(by_band) > 1 for by_band in by_span):
         raise Inexpressible(UNEVEN_HOURS)
-    discounts = [percent_off(peak[0], ladder[0]) for ladder in ladders]
+    discounts = [percent_off(peak[0], by_band[0]) for by_band in by_span]
     week = (
         Slot(midnight + start, midnight + end, off)
         for midnight in range(0, WEEK_MINUTES, DAY_MINUTES)
@@ -246,14 +246,14 @@ def _version(listing: Listing, model: _Model, day: date) -> dict[str, Any]:
     return pricing_keys(listing, {STANDARD: peak}) | schedule_keys(week)
 
 
-def _free(model: _Model) -> _Prices:
+def _free(model: _GenaiModel) -> _Prices:
     """The source charges nothing for a model without prices. Believe it only where it says so."""
     if re.search(r"\b(free|zero)\b", f"{model.id} {model.name} {model.price_comments}", re.IGNORECASE):
         return dict.fromkeys(["input_mtok", "cache_read_mtok", "output_mtok"], Decimal(0))
     return {}
 
 
-def _tiers(listing: Listing, model: _Model, day: date, standard: _Prices) -> dict[str, Ladder]:
+def _tiers(listing: Listing, model: _GenaiModel, day: date, standard: _Prices) -> dict[str, RatesByBand]:
     """A variant states only the prices that differ, and the first to state one wins."""
     overrides: dict[str, _Prices] = {}
     for variant in model.price_variants or []:
@@ -266,31 +266,31 @@ def _tiers(listing: Listing, model: _Model, day: date, standard: _Prices) -> dic
         elif variant.holds(day):
             tier = tier_name(listing.provider, tier)
             overrides[tier] = stated | overrides.get(tier, {})
-    return {tier: _ladder(listing, standard | stated) for tier, stated in overrides.items()}
+    return {tier: _rates_by_band(listing, standard | stated) for tier, stated in overrides.items()}
 
 
-def _ladder(listing: Listing, prices: _Prices) -> Ladder:
+def _rates_by_band(listing: Listing, prices: _Prices) -> RatesByBand:
     stated = {key: price for key, price in prices.items() if price is not None}
-    steps = [step for price in stated.values() if isinstance(price, _Stepped) for step in price.tiers]
-    ladder: Ladder = {above: {} for above in {0, *(step.start for step in steps)}}
+    bands = [band for price in stated.values() if isinstance(price, _BandedPrice) for band in price.tiers]
+    by_band: RatesByBand = {above: {} for above in {0, *(band.start for band in bands)}}
     for key, price in stated.items():
         if key not in UNITS:
             raise Inexpressible(NO_METER, key)
         if reason := _PARTIAL.get((listing.provider, key)):
             raise Inexpressible(reason, key)
         meter, per = UNITS[key]
-        rates = {above: unit_rate(_above(price, above), per) for above in ladder}
+        rates = {above: unit_rate(_above(price, above), per) for above in by_band}
         if None in rates.values():
             listing.leave_out(NOT_EXACT, key)
             continue
         for above, rate in rates.items():
-            if rate is not None and ladder[above].setdefault(meter, rate) != rate:
+            if rate is not None and by_band[above].setdefault(meter, rate) != rate:
                 raise Inexpressible(NO_METER, key)
-    return ladder
+    return by_band
 
 
-def _above(price: Decimal | _Stepped, tokens: int) -> Decimal:
+def _above(price: Decimal | _BandedPrice, tokens: int) -> Decimal:
     if isinstance(price, Decimal):
         return price
-    reached = [step for step in price.tiers if step.start <= tokens]
-    return max(reached, key=lambda step: step.start).price if reached else price.base
+    reached = [band for band in price.tiers if band.start <= tokens]
+    return max(reached, key=lambda band: band.start).price if reached else price.base

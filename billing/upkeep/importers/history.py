@@ -1,4 +1,4 @@
-"""A source's present word on its models, laid after what earlier imports said, so that past costs stand."""
+"""Adds a source's current prices after those of earlier imports, so that no past cost changes."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -13,7 +13,7 @@ from billing.tables.loading import Document, bundled_documents
 from billing.tables.yaml_text import YamlText
 from billing.upkeep.importers.listing import Listing, Omission
 from billing.upkeep.importers.providers import makes
-from billing.upkeep.versions import Period, appended
+from billing.upkeep.versions import PricePeriod, appended
 from billing.upkeep.writing import table_text
 
 RULES = {"undated": {"assumes": "The source does not say since when this price has held."}}
@@ -22,14 +22,14 @@ _STAMP = ("from", "until", "checked", "source")
 Name = tuple[str, str]  # a provider, and a model's id or alias there
 
 
-class Entry(NamedTuple):
+class TableEntry(NamedTuple):
     """A model as a table has it. A hosted one is not the provider's own, and needs the provider named."""
 
     hosted: bool
     data: Data
 
 
-class History:
+class ImportHistory:
     """The models of one source's tables, as an import at `now` changes them.
 
     `beneath` holds the tables of a source that this one wins over: a model taken from it brings its past.
@@ -81,43 +81,45 @@ class History:
 
     def _add_model(self, listing: Listing, name: str, aliases: list[str], source: str) -> None:
         key = listing.provider, name
-        hosted, old = self._old_entry(*key) or Entry(not makes(*key), {})
+        hosted, old = self._old_entry(*key) or TableEntry(not makes(*key), {})
         kept = listed(self.entries[key].data.get("aliases")) if key in self.entries else ()
         history, periods = old.get("prices") or [], _periods(listing)
         coming = _after(history, periods, self.now) if history else periods
         prices = appended(history, coming, self.now, source)
         data = {**listing.facts, "aliases": list(dict.fromkeys([*kept, *aliases])), "prices": prices}
-        self.entries[key] = Entry(hosted, data)
+        self.entries[key] = TableEntry(hosted, data)
 
-    def _old_entry(self, provider: str, name: str) -> Entry | None:
+    def _old_entry(self, provider: str, name: str) -> TableEntry | None:
         if (earlier := self.earlier(provider, name)) and earlier.model.versions:
             table = self._old[earlier.model.versions[0].table]
-            return Entry(bool(table.header.get("needs_provider")), table.data["models"][earlier.model.id])
+            return TableEntry(
+                bool(table.header.get("needs_provider")), table.data["models"][earlier.model.id]
+            )
         return None
 
     def _drop_alias(self, model: Name, alias: str) -> None:
         hosted, data = self.entries[model]
         aliases = [name for name in listed(data.get("aliases")) if name != alias]
-        self.entries[model] = Entry(hosted, {**data, "aliases": aliases})
+        self.entries[model] = TableEntry(hosted, {**data, "aliases": aliases})
 
 
-def _entries(tables: Sequence[Document]) -> Iterator[tuple[Name, Entry]]:
+def _entries(tables: Sequence[Document]) -> Iterator[tuple[Name, TableEntry]]:
     for table in tables:
         for model, data in table.data["models"].items():
-            yield (table.provider, model), Entry(bool(table.header.get("needs_provider")), data)
+            yield (table.provider, model), TableEntry(bool(table.header.get("needs_provider")), data)
 
 
-def _periods(listing: Listing) -> list[Period]:
+def _periods(listing: Listing) -> list[PricePeriod]:
     """All time, by the source. Its first price has no date, and is taken to hold from 1970."""
     changes = [next(same) for _, same in groupby(listing.periods, key=lambda period: period[1])]
     starts = [to_instant(start) if start else 0 for start, _ in changes]
     return [
-        Period(start, end, prices and (prices if start else {"rules": ["undated"], **prices}))
+        PricePeriod(start, end, prices and (prices if start else {"rules": ["undated"], **prices}))
         for start, end, (_, prices) in zip(starts, [*starts[1:], NEVER], changes, strict=True)
     ]
 
 
-def _after(history: Sequence[Data], periods: list[Period], now: int) -> list[Period]:
+def _after(history: Sequence[Data], periods: list[PricePeriod], now: int) -> list[PricePeriod]:
     """The periods from the next second on, or from a change that the source dates after all that is known."""
     last_checked = max(to_instant(version["checked"]) for version in history)
     edges = [edge for version in history for edge in span(version) if edge <= now]

@@ -4,7 +4,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,12 +15,14 @@ from billing.pricing.book import PriceBook
 from billing.pricing.tariff import Tariff
 from billing.reading.files import PathLike, parse_json, read_text, replacing
 from billing.reading.times import to_instant
-from billing.render.display import printable
+from billing.render.report import Column, Report, Table
+from billing.render.result import Result
+from billing.render.text import printable
 from billing.tables.building import Data, listed
 from billing.tables.loading import Document, read_document
-from billing.upkeep.differences import Change, compare
+from billing.upkeep.differences import PriceChanges, compare
 from billing.upkeep.importers import genai_prices, litellm
-from billing.upkeep.importers.history import RULES, History, Name
+from billing.upkeep.importers.history import RULES, ImportHistory, Name
 from billing.upkeep.importers.listing import MALFORMED, Listing, Omission
 from billing.upkeep.importers.providers import tier_names
 from billing.upkeep.writing import table_document, write_document
@@ -29,7 +31,7 @@ _COMMENT = """Converted by `billing prices import`, and not reviewed. Put your o
 Prices: {}"""
 
 
-class _Source(NamedTuple):
+class _Importer(NamedTuple):
     installed: Callable[[], object]
     listings: Callable[[object, str], Iterable[Listing | Omission]]
     credit: str
@@ -38,13 +40,13 @@ class _Source(NamedTuple):
 
 
 SOURCES = {
-    "genai-prices": _Source(
+    "genai-prices": _Importer(
         genai_prices.installed_data,
         genai_prices.listings,
         "Pydantic Services Inc. and contributors, MIT licence, https://github.com/pydantic/genai-prices",
         "2-genai-prices",
     ),
-    "litellm": _Source(
+    "litellm": _Importer(
         litellm.installed_data,
         litellm.listings,
         "Berri AI and contributors, MIT licence, https://github.com/BerriAI/litellm",
@@ -54,7 +56,7 @@ SOURCES = {
 
 
 @dataclass(frozen=True)
-class Imported:
+class PriceImport(Result):
     """What an import wrote. `left_out_file` holds `omissions`, one a line.
 
     After an earlier import, `changes` covers the models that it had, `added` names the others, and `gone`
@@ -68,9 +70,40 @@ class Imported:
     omissions: tuple[Omission, ...]
     left_out_file: Path
     is_first: bool
-    changes: list[Change]
+    changes: PriceChanges
     added: list[Name]
     gone: list[Name]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "source": self.source,
+            "models": self.models,
+            "providers": self.providers,
+            "tables": [str(path) for path in self.tables],
+            "changes": [change.to_dict() for change in self.changes],
+            "added": [{"provider": provider, "model": model} for provider, model in self.added],
+            "gone": [{"provider": provider, "model": model} for provider, model in self.gone],
+            "left_out": [asdict(omission) for omission in self.omissions],
+        }
+
+    def to_report(self) -> Report:
+        tables = [
+            Table("", [Column(heading), Column("Models", "count")], self.reasons(whole))
+            for whole, heading in ((True, "Not imported, because"), (False, "Imported, with this left out"))
+        ]
+        notes = [f"All that was left out is listed in {self.left_out_file}."]
+        if not self.is_first:
+            changes, columns = self.changes.to_report(), [Column("Provider"), Column("Model")]
+            tables += [
+                Table(f"New: {len(self.added):,}", columns, self.added),
+                Table(f"No longer listed, and kept as they were: {len(self.gone):,}", columns, self.gone),
+                *(replace(table, title=changes.title) for table in changes.tables),
+            ]
+            notes = [*changes.notes, *notes]
+        models = f"{self.models:,} model{'s' * (self.models > 1)}"
+        providers = f"{self.providers:,} provider{'s' * (self.providers > 1)}"
+        title = f"Imported {models} of {providers} from {self.source}."
+        return Report(title, "", "", tables=tables, notes=notes)
 
     def reasons(self, whole: bool) -> list[tuple[str, int]]:
         """Why whole models, or parts of imported ones, were left out, and how many, most first."""
@@ -78,7 +111,7 @@ class Imported:
         return Counter(reason for reason, _, _ in sorted(models)).most_common()
 
 
-def import_prices(source: str, folder: PathLike, file: PathLike | None = None) -> Imported:
+def import_prices(source: str, folder: PathLike, file: PathLike | None = None) -> PriceImport:
     """Convert the installed package's prices, or its JSON `file`, into tables in `folder`.
 
     Tables of an earlier import are added to: a price that has changed with no date starts now.
@@ -89,16 +122,16 @@ def import_prices(source: str, folder: PathLike, file: PathLike | None = None) -
     if source not in SOURCES:
         raise InputError(f"unknown source {quoted(source)}; use {' or '.join(SOURCES)}")
     label, data = _read(source, file)
-    listings, omissions = _sifted(SOURCES[source].listings(data, str(file or label)))
+    listings, omissions = _one_listing_each(SOURCES[source].listings(data, str(file or label)))
     priced = [listing for listing in listings if listing.priced]
     if not priced:
         example = f": {_line(omissions[0])}" if omissions else ""
         raise InputError(f"{file or label} has no model that can be imported{example}")
     stem = Path(folder).expanduser() / SOURCES[source].file_prefix
     own = _old_tables(stem)
-    lesser = (each.file_prefix for each in SOURCES.values() if each.file_prefix < stem.name)
-    beneath = [table for prefix in lesser for table in _old_tables(stem.with_name(prefix))]
-    history = History(own, beneath, to_instant(None))
+    outranked = (each.file_prefix for each in SOURCES.values() if each.file_prefix < stem.name)
+    beneath = [table for prefix in outranked for table in _old_tables(stem.with_name(prefix))]
+    history = ImportHistory(own, beneath, to_instant(None))
     for listing in listings:
         history.add(listing, f"{label}, citing {listing.cites}" if _is_name(listing.cites or "") else label)
     tables = [
@@ -112,7 +145,7 @@ def import_prices(source: str, folder: PathLike, file: PathLike | None = None) -
         # So that whatever the caller prices next falls under the new versions.
         time.sleep(max(history.now + 1 - time.time(), 0))
     named = {(listing.provider, name) for listing in listings for name in (listing.id, *listing.aliases)}
-    return Imported(
+    return PriceImport(
         source=label,
         models=len(priced),
         providers=len({listing.provider for listing in priced}),
@@ -137,7 +170,7 @@ def _read(source: str, file: PathLike | None) -> tuple[str, object]:
         ) from None
 
 
-def _sifted(found: Iterable[Listing | Omission]) -> tuple[list[Listing], list[Omission]]:
+def _one_listing_each(found: Iterable[Listing | Omission]) -> tuple[list[Listing], list[Omission]]:
     """One listing for each model, each name given to one model only, and what is left out."""
     kept: dict[tuple[str, str], Listing] = {}
     omissions = []
@@ -179,7 +212,9 @@ def _old_tables(stem: Path) -> list[Document]:
     return tables
 
 
-def _tables(history: History, listings: list[Listing], old: list[Document], label: str) -> dict[str, Data]:
+def _tables(
+    history: ImportHistory, listings: list[Listing], old: list[Document], label: str
+) -> dict[str, Data]:
     """By the middle of the file's name. A provider's own models are apart from those that it only hosts."""
     hosts = {(listing.provider, host) for listing in listings for host in listing.hosts}
     hosts |= {(table.provider, host) for table in old for host in listed(table.header.get("hosts"))}
@@ -214,7 +249,7 @@ def _write(tables: list[Document], old: list[Document], left_out: Path, omission
         draft.write_text("".join(f"{_line(omission)}\n" for omission in omissions), encoding="utf-8")
 
 
-def _changes(history: History, after: PriceBook) -> list[Change]:
+def _changes(history: ImportHistory, after: PriceBook) -> PriceChanges:
     """A name that has become a model of its own is compared with the model that it used to mean."""
     old, new = [], []
     for provider, name in history.entries:

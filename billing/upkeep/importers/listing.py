@@ -13,17 +13,16 @@ from billing.meters import MAX_COUNT, METERS
 from billing.money import EXACT, plain
 from billing.pricing.card import STANDARD
 from billing.tables.building import RATE_KEYS
-from billing.tables.schedule import Schedule, Slot
+from billing.tables.schedule import Slot, weekly_windows
 from billing.tables.validation import HIGHEST_PER_MILLION, LOWEST_PER_MILLION
-from billing.upkeep.wording import weekly_windows
 
 Rates = dict[str, Decimal]
 """The price of one unit of each meter."""
 
-Ladder = dict[int, Rates]
+RatesByBand = dict[int, Rates]
 """All the rates that hold above each count of input tokens; the base rates are at 0."""
 
-Figure = Annotated[Decimal, Field(ge=0, le=10**9, decimal_places=40)]
+SourceNumber = Annotated[Decimal, Field(ge=0, le=10**9, decimal_places=40)]
 
 Threshold = Annotated[int, Field(ge=0, le=MAX_COUNT)]
 Day = Annotated[date, Field(gt=date(2000, 1, 1), lt=date(2199, 1, 1))]
@@ -101,8 +100,8 @@ def unit_rate(price: Decimal, per: int = 1) -> Decimal | None:
     return rate if len(rate.as_tuple().digits) <= _PRICE_DIGITS else None
 
 
-def pricing_keys(listing: Listing, tiers: Mapping[str, Ladder]) -> dict[str, Any]:
-    """A price version's rates, bands and tiers, from the ladder of each tier."""
+def pricing_keys(listing: Listing, tiers: Mapping[str, RatesByBand]) -> dict[str, Any]:
+    """A price version's rates, bands and tiers, from each tier's rates by band."""
     if listing.provider.startswith("google"):
         tiers = _every_modality(tiers)
     standard = tiers[STANDARD]
@@ -111,10 +110,10 @@ def pricing_keys(listing: Listing, tiers: Mapping[str, Ladder]) -> dict[str, Any
         raise Inexpressible(NOT_EXACT if inexact else "the source gives no price")
     others = {
         tier: keys
-        for tier, ladder in sorted(tiers.items())
-        if tier != STANDARD and (keys := _tier_keys(listing, tier, ladder, standard))
+        for tier, by_band in sorted(tiers.items())
+        if tier != STANDARD and (keys := _tier_keys(listing, tier, by_band, standard))
     }
-    return _ladder_keys(standard) | ({"tiers": others} if others else {})
+    return _band_keys(standard) | ({"tiers": others} if others else {})
 
 
 def percent_off(full: Rates, reduced: Rates) -> Decimal:
@@ -130,11 +129,10 @@ def percent_off(full: Rates, reduced: Rates) -> Decimal:
 
 def schedule_keys(week: Iterable[Slot]) -> dict[str, Any]:
     """Discounts by the minute since Monday 00:00 UTC, each within one day."""
-    windows = weekly_windows(Schedule(UTC, frozenset(), tuple(week), {}, ()))
-    return {"schedule": {"timezone": "UTC", "applies_to": "tokens", "windows": windows}}
+    return {"schedule": {"timezone": "UTC", "applies_to": "tokens", "windows": weekly_windows(week)}}
 
 
-def _every_modality(tiers: Mapping[str, Ladder]) -> dict[str, Ladder]:
+def _every_modality(tiers: Mapping[str, RatesByBand]) -> dict[str, RatesByBand]:
     """Google reports input by modality, and lists a modality's rate only where it is not that of text.
 
     genai-prices 0.4.2 bills it so too, and the bundled table's `any-input` rule says the same.
@@ -151,30 +149,32 @@ def _every_modality(tiers: Mapping[str, Ladder]) -> dict[str, Ladder]:
     def filled(rates: Rates) -> Rates:
         return {meter: rates[like] for meter, like in as_text.items() if like in rates} | rates
 
-    return {tier: {above: filled(rates) for above, rates in ladder.items()} for tier, ladder in tiers.items()}
+    return {
+        tier: {above: filled(rates) for above, rates in by_band.items()} for tier, by_band in tiers.items()
+    }
 
 
-def _tier_keys(listing: Listing, tier: str, ladder: Ladder, standard: Ladder) -> dict[str, Any]:
+def _tier_keys(listing: Listing, tier: str, by_band: RatesByBand, standard: RatesByBand) -> dict[str, Any]:
     """A tier has token rates only, so one that changes a fee has no faithful form."""
-    base = ladder.get(0, {})
+    base = by_band.get(0, {})
     if any(rate != standard[0].get(meter) for meter, rate in base.items() if not METERS[meter].is_tokens):
         listing.leave_out("a tier changes a rate that is not for tokens", tier)
         return {}
-    ladder = {
+    by_band = {
         above: {meter: rate for meter, rate in rates.items() if METERS[meter].is_tokens}
-        for above, rates in ladder.items()
+        for above, rates in by_band.items()
     }
-    if not ladder.get(0):
+    if not by_band.get(0):
         return {}
-    if standard.keys() - ladder.keys():
+    if standard.keys() - by_band.keys():
         listing.leave_out(NO_LONG_CONTEXT, tier)
-        return _rate_keys(ladder[0]) | {"long_context": False}
-    return _ladder_keys(ladder)
+        return _rate_keys(by_band[0]) | {"long_context": False}
+    return _band_keys(by_band)
 
 
-def _ladder_keys(ladder: Ladder) -> dict[str, Any]:
-    bands = [{"above": above, **_rate_keys(rates)} for above, rates in sorted(ladder.items()) if above]
-    return _rate_keys(ladder[0]) | ({"bands": bands} if bands else {})
+def _band_keys(by_band: RatesByBand) -> dict[str, Any]:
+    bands = [{"above": above, **_rate_keys(rates)} for above, rates in sorted(by_band.items()) if above]
+    return _rate_keys(by_band[0]) | ({"bands": bands} if bands else {})
 
 
 def _rate_keys(rates: Rates) -> dict[str, Any]:

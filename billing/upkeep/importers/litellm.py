@@ -19,16 +19,16 @@ from billing.tables.schedule import DAY_MINUTES, WEEK_MINUTES, Slot
 from billing.upkeep.importers.listing import (
     MALFORMED,
     UNEVEN_HOURS,
-    Figure,
     Inexpressible,
-    Ladder,
     Listing,
     Moment,
+    RatesByBand,
+    SourceNumber,
     percent_off,
     pricing_keys,
     schedule_keys,
 )
-from billing.upkeep.importers.litellm_rates import is_price, ladders
+from billing.upkeep.importers.litellm_rates import is_price, rates_by_tier
 
 _NOT_MODELS = ("sample_spec", "fallback_generalizations")
 _IMAGE_SETTING = re.compile(r"(^|/)(low|medium|high|standard|hd|\w+-x-\w+)/")
@@ -38,31 +38,31 @@ _REGIONS = {
     "fedramp_uplift_multiplier": "fedramp",
     "regional_endpoint_uplift_multiplier": "regional",
 }
-_FIGURE: TypeAdapter[Decimal] = TypeAdapter(Figure)
+_NUMBER: TypeAdapter[Decimal] = TypeAdapter(SourceNumber)
 _Hours = Annotated[str, Field(pattern=r"^([01]\d|2[0-4]):[0-5]\d-([01]\d|2[0-4]):[0-5]\d$")]
 
 
-class _Window(BaseModel):
+class _OffPeakHours(BaseModel):
     hours_utc: _Hours | list[_Hours] = []
     weekdays: list[Annotated[int, Field(ge=1, le=7)]] = [1, 2, 3, 4, 5, 6, 7]
 
 
-class _OffPeak(_Window, extra="allow"):
-    windows: list[_Window] = []
+class _OffPeak(_OffPeakHours, extra="allow"):
+    windows: list[_OffPeakHours] = []
     weekday_timezone: str = "UTC"
 
 
-class _Change(BaseModel, extra="allow"):
+class _ScheduledPrices(BaseModel, extra="allow"):
     effective_at: Moment
 
 
-class _Entry(BaseModel):
+class _LitellmEntry(BaseModel):
     litellm_provider: str
     source: str | None = None
     max_input_tokens: int | None = None
     max_output_tokens: int | None = None
     deprecation_date: date | None = None
-    scheduled_pricing: list[_Change] = []
+    scheduled_pricing: list[_ScheduledPrices] = []
     provider_specific_entry: dict[str, Any] = {}
 
 
@@ -98,7 +98,7 @@ def listings(data: object, where: str) -> Iterator[Listing]:
 
 def _listing(key: str, raw: Any) -> Listing:
     try:
-        entry = _Entry.model_validate(raw)
+        entry = _LitellmEntry.model_validate(raw)
     except ValidationError as error:
         malformed = Listing("unknown", key)
         malformed.refuse(error)
@@ -123,7 +123,7 @@ def _listing(key: str, raw: Any) -> Listing:
     return listing
 
 
-def _dated(entry: _Entry, prices: dict[str, Any]) -> Iterator[tuple[datetime | None, dict[str, Any]]]:
+def _dated(entry: _LitellmEntry, prices: dict[str, Any]) -> Iterator[tuple[datetime | None, dict[str, Any]]]:
     """The entry as it stands at first, and after each scheduled change."""
     yield None, prices
     changes: dict[datetime, dict[str, Any]] = {}
@@ -135,8 +135,8 @@ def _dated(entry: _Entry, prices: dict[str, Any]) -> Iterator[tuple[datetime | N
         yield start, prices
 
 
-def _version(listing: Listing, entry: _Entry, prices: dict[str, Any]) -> dict[str, Any]:
-    tiers = ladders(listing, prices)
+def _version(listing: Listing, entry: _LitellmEntry, prices: dict[str, Any]) -> dict[str, Any]:
+    tiers = rates_by_tier(listing, prices)
     version = pricing_keys(listing, tiers)
     specific = entry.provider_specific_entry
     if "fast" in specific:
@@ -151,14 +151,14 @@ def _version(listing: Listing, entry: _Entry, prices: dict[str, Any]) -> dict[st
 
 
 def _multiplier(value: object) -> dict[str, Decimal]:
-    return {"multiply": _FIGURE.validate_python(value)}
+    return {"multiply": _NUMBER.validate_python(value)}
 
 
-def _schedule(listing: Listing, off_peak: _OffPeak, tiers: dict[str, Ladder]) -> dict[str, Any]:
+def _schedule(listing: Listing, off_peak: _OffPeak, tiers: dict[str, RatesByBand]) -> dict[str, Any]:
     if len(tiers) > 1 or len(tiers[STANDARD]) > 1:
         raise Inexpressible(UNEVEN_HOURS)
     stated = {key: value for key, value in (off_peak.model_extra or {}).items() if is_price(key)}
-    percent = percent_off(tiers[STANDARD][0], ladders(listing, stated)[STANDARD][0])
+    percent = percent_off(tiers[STANDARD][0], rates_by_tier(listing, stated)[STANDARD][0])
     minutes = _minutes_of_week(off_peak)
     runs = groupby(range(WEEK_MINUTES), key=lambda minute: (minute in minutes, minute // DAY_MINUTES))
     spans = (list(run) for (cheap, _), run in runs if cheap)

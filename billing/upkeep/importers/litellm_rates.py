@@ -12,11 +12,11 @@ from billing.upkeep.importers.listing import (
     NO_LONG_CONTEXT,
     NO_METER,
     NOT_EXACT,
-    Figure,
     Inexpressible,
-    Ladder,
     Listing,
     Rates,
+    RatesByBand,
+    SourceNumber,
     Threshold,
     unit_rate,
 )
@@ -69,7 +69,7 @@ _OPTIONAL = re.compile(
 # What a model that is billed by the token also lists by the image, second or character.
 _RESTATED = re.compile(r"_per_(image|second|character|audio_per_second|video_per_second)$")
 
-_FIGURES: TypeAdapter[dict[str, Decimal]] = TypeAdapter(dict[str, Figure])
+_NUMBERS: TypeAdapter[dict[str, Decimal]] = TypeAdapter(dict[str, SourceNumber])
 
 
 class _Range(BaseModel, extra="allow"):
@@ -83,9 +83,9 @@ def is_price(key: str) -> bool:
     return "cost" in key and not _REPEATS.search(key)
 
 
-def ladders(listing: Listing, entry: dict[str, Any]) -> dict[str, Ladder]:
+def rates_by_tier(listing: Listing, entry: dict[str, Any]) -> dict[str, RatesByBand]:
     """Each tier's rates at each threshold."""
-    stated: dict[str, Ladder] = {STANDARD: {0: {}}}
+    stated: dict[str, RatesByBand] = {STANDARD: {0: {}}}
     for floor, prices in _ranges(entry):
         for key, meter, price in _metered(listing, prices, str(entry.get("mode"))):
             _, thousands, suffix = _parts(key)
@@ -102,7 +102,7 @@ def ladders(listing: Listing, entry: dict[str, Any]) -> dict[str, Ladder]:
         raise Inexpressible("its price is 0, which the source writes for unknown as well as free")
     if standard[0]:
         standard[0] |= _search_rates(listing, entry)
-    return {tier: _filled(listing, tier, ladder, standard) for tier, ladder in stated.items()}
+    return {tier: _filled(listing, tier, by_band, standard) for tier, by_band in stated.items()}
 
 
 def _parts(key: str) -> tuple[str, str | None, str | None]:
@@ -125,7 +125,7 @@ def _metered(listing: Listing, entry: dict[str, Any], mode: str) -> list[tuple[s
     keys = [key for key, value in entry.items() if is_price(key) and value is not None]
     if tables := [k for k in keys if isinstance(entry[k], dict) and k != "search_context_cost_per_query"]:
         raise Inexpressible(NO_METER, tables[0])
-    prices = _FIGURES.validate_python({key: entry[key] for key in keys if not isinstance(entry[key], dict)})
+    prices = _NUMBERS.validate_python({key: entry[key] for key in keys if not isinstance(entry[key], dict)})
     by_token = any(prices[key] for key in prices if _METERS.get(key, "").endswith("output"))
     metered = []
     for key, price in prices.items():
@@ -156,7 +156,7 @@ def _audio_rate(prices: dict[str, Decimal], mode: str) -> Decimal | None:
 
 
 def _search_rates(listing: Listing, entry: dict[str, Any]) -> Rates:
-    by_size = _FIGURES.validate_python(entry.get("search_context_cost_per_query") or {})
+    by_size = _NUMBERS.validate_python(entry.get("search_context_cost_per_query") or {})
     rates = {unit_rate(price) for price in by_size.values()}
     if len(rates) > 1:
         raise Inexpressible(BY_SETTING, "search_context_cost_per_query")
@@ -169,14 +169,14 @@ def _search_rates(listing: Listing, entry: dict[str, Any]) -> Rates:
     return {"web_search": rate, "further_search": rate if each_query else Decimal(0)}
 
 
-def _filled(listing: Listing, tier: str, stated: Ladder, standard: Ladder) -> Ladder:
+def _filled(listing: Listing, tier: str, stated: RatesByBand, standard: RatesByBand) -> RatesByBand:
     """Carry rates up through the thresholds, except a tier's rate that must rise by an unstated amount."""
     base = dict(stated.get(0, {}))
     for above in stated.keys() & standard.keys() - {0}:
         for meter in sorted((standard[above].keys() - stated[above].keys()) & base.keys()):
             listing.leave_out(NO_LONG_CONTEXT, f"{tier} {meter}")
             del base[meter]
-    ladder, rates = {0: base}, base
+    by_band, rates = {0: base}, base
     for above in sorted(stated.keys() - {0}):
-        ladder[above] = rates = rates | {m: rate for m, rate in stated[above].items() if m in base}
-    return ladder
+        by_band[above] = rates = rates | {m: rate for m, rate in stated[above].items() if m in base}
+    return by_band
