@@ -129,6 +129,104 @@ def compare_price(rows):
     )
 
 
+def kinds_of_call():
+    """For each kind of call, ours and the peer's nearest. Keywords are written out, as a program has them.
+
+    The peer has no argument for a requested tier, audio, searches or a region, so it does less there. It
+    takes only a datetime, so its caller has to make one.
+    """
+    import metergraph_core
+
+    price, cost = billing.price, metergraph_core.load_catalog(region="global").snapshot.cost
+    claude, gemini, deepseek = "claude-sonnet-4-6", "gemini-2.5-flash", "deepseek-v4-pro"
+    text, long = "2026-10-15T12:00:00Z", 272_000
+
+    def peer(provider="openai", model=None, more=0):
+        return lambda m, i, o, t: cost(
+            provider=provider, model=model or m, input_tokens=i + more, output_tokens=o, at=t
+        )
+
+    return {
+        "`at` as a datetime": (lambda m, i, o, t: price(m, input_tokens=i, output_tokens=o, at=t), peer()),
+        "`at` as a string": (
+            lambda m, i, o, t: price(m, input_tokens=i, output_tokens=o, at=text),
+            lambda m, i, o, t: cost(
+                provider="openai", model=m, input_tokens=i, output_tokens=o, at=datetime.fromisoformat(text)
+            ),
+        ),
+        "`at` left out": (
+            lambda m, i, o, t: price(m, input_tokens=i, output_tokens=o),
+            lambda m, i, o, t: cost(
+                provider="openai", model=m, input_tokens=i, output_tokens=o, at=datetime.now(UTC)
+            ),
+        ),
+        "`requested_tier`": (
+            lambda m, i, o, t: price(
+                m, input_tokens=i, output_tokens=o, tier="default", requested_tier="fast", at=t
+            ),
+            peer(),
+        ),
+        "Cache reads and searches": (
+            lambda m, i, o, t: price(
+                m, input_tokens=i, cache_read_tokens=50, output_tokens=o, web_searches=2, at=t
+            ),
+            lambda m, i, o, t: cost(
+                provider="openai", model=m, input_tokens=i, cache_read_tokens=50, output_tokens=o, at=t
+            ),
+        ),
+        "A one-hour write": (
+            lambda m, i, o, t: price(
+                claude, input_tokens=i, cache_write_tokens=50, cache_write_1h_tokens=50, output_tokens=o, at=t
+            ),
+            lambda m, i, o, t: cost(
+                provider="anthropic",
+                model=claude,
+                input_tokens=i - 50,
+                cache_write_1h_tokens=50,
+                output_tokens=o,
+                at=t,
+            ),
+        ),
+        "Audio": (
+            lambda m, i, o, t: price(gemini, input_tokens=i, audio_input_tokens=50, output_tokens=o, at=t),
+            peer("google", gemini),
+        ),
+        "A region": (
+            lambda m, i, o, t: price(claude, input_tokens=i, output_tokens=o, region="us", at=t),
+            peer("anthropic", claude),
+        ),
+        "A band": (
+            lambda m, i, o, t: price("gpt-5.4", input_tokens=i + long, output_tokens=o, at=t),
+            peer(model="gpt-5.4", more=long),
+        ),
+        "A scheduled price": (
+            lambda m, i, o, t: price(deepseek, input_tokens=i, output_tokens=o, at=t),
+            peer("deepseek", deepseek),
+        ),
+        "Another spelling": (
+            lambda m, i, o, t: price(
+                "OpenAI/GPT-5_4", input_tokens=i, output_tokens=o, provider="Open AI", at=t
+            ),
+            peer(model="gpt-5.4"),
+        ),
+    }
+
+
+def compare_kind(rows, label, ours, theirs):
+    calls = {
+        "ours": lambda: [ours(m, i, o, t).total for m, i, _, o, t in rows],
+        "theirs": lambda: [theirs(m, i, o, t).cost_usd for m, i, _, o, t in rows],
+    }
+    assert all(all(call()) for call in calls.values()), f"{label}: a request was left unpriced"
+    return timed_row(label, calls, len(rows))
+
+
+def timed_row(label, calls, count):
+    times = side_by_side(calls, rounds=9)
+    ratio = f"{times['theirs'] / times['ours']:.1f}×"
+    return [label, *(duration(time / count) for time in times.values()), ratio]
+
+
 def compare_response(rows, label, build, provider, flavor):
     import genai_prices
 
@@ -144,12 +242,7 @@ def compare_response(rows, label, build, provider, flavor):
         ],
     }
     assert calls["ours"]() == calls["theirs"]()
-    times = side_by_side(calls, rounds=9)
-    return [
-        label,
-        *(duration(time / len(rows)) for time in times.values()),
-        f"{times['theirs'] / times['ours']:.1f}×",
-    ]
+    return timed_row(label, calls, len(rows))
 
 
 def compare_cold_start():
@@ -182,6 +275,11 @@ def compare_cold_start():
 def run():
     rows = list(requests(scaled(3000)))
     compare_price(rows)
+    print_table(
+        "Each kind of `price` call",
+        ["Call", "llm-billing", "metergraph-core", "Ratio"],
+        [compare_kind(rows, label, *calls) for label, calls in kinds_of_call().items()],
+    )
     print_table(
         "`price_response`",
         ["Body", "llm-billing", "genai-prices", "Ratio"],

@@ -190,7 +190,7 @@ _MORE_PRICES = (
 
 def _answers_for(table: Document, provider: str | None) -> bool:
     """With no provider named, a model is its maker's, so a reseller's table is passed over."""
-    return table.provider == provider if provider else not table.header.get("needs_provider")
+    return table.provider == provider if provider else not table.needs_provider
 
 
 def _layered(model: Model, table: Document) -> Model:

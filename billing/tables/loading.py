@@ -76,6 +76,10 @@ class Document:
         return str(self.header["provider"]).lower()
 
     @property
+    def needs_provider(self) -> bool:
+        return bool(self.header.get("needs_provider"))
+
+    @property
     def imported(self) -> str | None:
         return self.header.get("imported")
 

@@ -89,9 +89,8 @@ class _FeedRates(BaseModel):
     output: _Rate = _under_keys("outputCostPerToken", "completion", "output")
 
     def rates(self) -> dict[str, Decimal]:
-        return {
-            meter: rate for meter in _FeedRates.model_fields if (rate := getattr(self, meter)) is not None
-        }
+        stated = {meter: getattr(self, meter) for meter in _FeedRates.model_fields}
+        return {meter: rate for meter, rate in stated.items() if rate is not None}
 
 
 class _FeedBands(_FeedRates):
@@ -174,14 +173,11 @@ def read_model_list(data: object, name: str) -> tuple[dict[str, dict[str, Any]],
         model.id: {key: value for key, value in model if value and key not in ("id", "pricing")}
         for model in models
     }
-    offers = {
-        model.id: RouteOffer(
-            _list_price(pricing),
-            _quotes(_FeedTimeline(current=pricing, next=pricing.next), f"{name}: {model.id}"),
-        )
-        for model in models
-        if (pricing := model.pricing)
-    }
+    offers = {}
+    for model in models:
+        if pricing := model.pricing:
+            quotes = _quotes(_FeedTimeline(current=pricing, next=pricing.next), f"{name}: {model.id}")
+            offers[model.id] = RouteOffer(_list_price(pricing), quotes)
     return facts, offers
 
 

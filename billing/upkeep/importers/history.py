@@ -92,9 +92,7 @@ class ImportHistory:
     def _old_entry(self, provider: str, name: str) -> TableEntry | None:
         if (earlier := self.earlier(provider, name)) and earlier.model.versions:
             table = self._old[earlier.model.versions[0].table]
-            return TableEntry(
-                bool(table.header.get("needs_provider")), table.data["models"][earlier.model.id]
-            )
+            return TableEntry(table.needs_provider, table.data["models"][earlier.model.id])
         return None
 
     def _drop_alias(self, model: Name, alias: str) -> None:
@@ -106,7 +104,7 @@ class ImportHistory:
 def _entries(tables: Sequence[Document]) -> Iterator[tuple[Name, TableEntry]]:
     for table in tables:
         for model, data in table.data["models"].items():
-            yield (table.provider, model), TableEntry(bool(table.header.get("needs_provider")), data)
+            yield (table.provider, model), TableEntry(table.needs_provider, data)
 
 
 def _periods(listing: Listing) -> list[PricePeriod]:
