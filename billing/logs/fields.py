@@ -11,8 +11,8 @@ from billing.logs.store import INCOMPLETE, REJECTED, TYPES, Options, tag_column
 from billing.meters import BY_COLUMN, MAX_COUNT
 from billing.reading import sql_cells as text_cells
 from billing.reading.database import literal
+from billing.reading.headings import plain_name as column_name
 from billing.reading.queries import NULL, Steps, any_of, cases, first_of, is_given, listed, trimmed
-from billing.reading.sheets import column_name
 from billing.reading.sql_cells import DateOrder, DecimalMark, Reading
 from billing.sources.formats import REJECTED_MARKS, REJECTED_STATUSES
 

@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -15,7 +15,7 @@ from billing.logs.json_cells import Keys
 from billing.logs.rare_lines import is_request, parse_line
 from billing.logs.store import Jumps, Store
 from billing.reading.database import file_literal, literal
-from billing.reading.inputs import Source, opened
+from billing.reading.inputs import Input
 from billing.reading.queries import failing_as
 
 # DuckDB reads in blocks of twice the longest line allowed, and large blocks are slow.
@@ -26,12 +26,12 @@ SAMPLED_BYTES = 8 * 2**20
 PROBES = 100
 
 
-def keep_lines(store: Store, sources: Sequence[Source], options: str, select: Callable[[str], str]) -> str:
+def keep_lines(store: Store, sources: Sequence[Input], options: str, select: Callable[[str], str]) -> str:
     """The table that `select` makes of the lines that are not blank. A malformed one is a row of NULLs."""
     return _keep(store, sources, "read_json", options, select)
 
 
-def keys_in(store: Store, sources: Sequence[Source], holders: Sequence[Keys]) -> Iterator[Keys]:
+def keys_in(store: Store, sources: Sequence[Input], holders: Sequence[Keys]) -> Iterator[Keys]:
     """The path of every key that any line has in one of these objects. The line itself is `()`."""
     pointers = ("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path) for path in holders)
     paths = ", ".join(literal(pointer or "$") for pointer in pointers)
@@ -51,7 +51,7 @@ def keys_in(store: Store, sources: Sequence[Source], holders: Sequence[Keys]) ->
 
 
 def _keep(
-    store: Store, sources: Sequence[Source], reader: str, options: str, select: Callable[[str], str]
+    store: Store, sources: Sequence[Input], reader: str, options: str, select: Callable[[str], str]
 ) -> str:
     files = ", ".join(file_literal(source.path) for source in sources)
     packing = "gzip" if sources[0].gzipped else "none"
@@ -67,11 +67,11 @@ def _keep(
     raise InputError(f"{sources[0].label}: a line is longer than the limit of {LONGEST_LINE >> 20} MiB")
 
 
-def sampled_lines(sources: Sequence[Source]) -> Iterator[bytes]:
+def sampled_lines(sources: Sequence[Input]) -> Iterator[bytes]:
     """The first lines of some of the files, and lines from all through the long ones."""
     chosen = sources[:: len(sources) // SAMPLED_FILES + 1]
     for source in chosen:
-        with opened(source) as stream:
+        with _opened(source) as stream:
             yield from stream.readlines(SAMPLED_BYTES // 32 // len(chosen))[: SAMPLED_LINES // len(chosen)]
             size, probes = source.path.stat().st_size, 0 if source.gzipped else PROBES // len(chosen)
         with source.path.open("rb") as raw:
@@ -81,9 +81,9 @@ def sampled_lines(sources: Sequence[Source]) -> Iterator[bytes]:
                 yield raw.readline(SAMPLED_BYTES // PROBES)
 
 
-def lines_at(source: Source, indexes: Iterable[int]) -> Iterator[bytes]:
+def lines_at(source: Input, indexes: Iterable[int]) -> Iterator[bytes]:
     """The lines at these ascending places among those that are not blank."""
-    with opened(source) as stream:
+    with _opened(source) as stream:
         lines, taken = (line for line in stream if not line.isspace()), 0
         for index in indexes:
             line, taken = next(islice(lines, index - taken, None), None), index + 1
@@ -92,13 +92,13 @@ def lines_at(source: Source, indexes: Iterable[int]) -> Iterator[bytes]:
             yield line
 
 
-def line_jumps(source: Source) -> Jumps:
-    with opened(source) as stream:
+def line_jumps(source: Input) -> Jumps:
+    with _opened(source) as stream:
         blanks = [place for place, line in enumerate(stream) if line.isspace()]
     return [(place - earlier, place + 2) for earlier, place in enumerate(blanks)]
 
 
-def as_lines(store: Store, source: Source) -> Source:
+def as_lines(store: Store, source: Input) -> Input:
     """The file itself if it is JSON Lines. An array or indented objects are copied, each item to a line."""
     first, *others = _first_lines(source)
     if not first.lstrip().startswith(b"["):
@@ -115,19 +115,19 @@ def as_lines(store: Store, source: Source) -> Source:
     return _items_to_lines(store, source, "unstructured") if is_stream else copy
 
 
-def _first_lines(source: Source) -> list[bytes]:
-    with opened(source) as stream:
+def _first_lines(source: Input) -> list[bytes]:
+    with _opened(source) as stream:
         lines = (line for line in iter(partial(stream.readline, USUAL_LINE), b"") if not line.isspace())
         first = next(lines, b"")
         # The rest of a very long line is not another line.
         return [first, *islice(lines, 3)] if len(first) < USUAL_LINE or first[:1] != b"[" else [first]
 
 
-def _is_named_as_lines(source: Source) -> bool:
+def _is_named_as_lines(source: Input) -> bool:
     return source.label.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
 
 
-def _unpaged(store: Store, source: Source) -> Source:
+def _unpaged(store: Store, source: Input) -> Input:
     """An API that lists logs puts the rows under `data`."""
     first, *others = _first_lines(source)
     page = None if others or b'"data"' not in first else _parsed(first)
@@ -137,7 +137,7 @@ def _unpaged(store: Store, source: Source) -> Source:
         store.notes[f"{source.label} says has_more: the total is whole only with the pages after it."] = None
     copy = store.spare_path()
     copy.write_text("".join(json.dumps(row, default=str) + "\n" for row in page["data"]))
-    return Source(source.label, copy, "json")
+    return Input(source.label, copy, "json")
 
 
 def _is_whole(line: bytes) -> bool:
@@ -157,10 +157,10 @@ def _is_event(item: Any) -> bool:
     return kind.startswith(("message_", "response.")) or kind.endswith(".chunk")
 
 
-def _items_to_lines(store: Store, source: Source, layout: str) -> Source:
+def _items_to_lines(store: Store, source: Input, layout: str) -> Input:
     plain, copy = store.spare_path(), store.spare_path()
     with failing_as(f"{source.label}: cannot be read as JSON"):
-        with opened(source) as stream, plain.open("wb") as unpacked:
+        with _opened(source) as stream, plain.open("wb") as unpacked:
             shutil.copyfileobj(stream, unpacked, 2**20)
         items = (
             f"read_json_objects({file_literal(plain)}, format = '{layout}', compression = 'none', "
@@ -171,4 +171,11 @@ def _items_to_lines(store: Store, source: Source, layout: str) -> Source:
             "(FORMAT csv, HEADER false, QUOTE '', ESCAPE '')"
         )
     plain.unlink()
-    return Source(source.label, copy, "json")
+    return Input(source.label, copy, "json")
+
+
+@contextmanager
+def _opened(source: Input) -> Iterator[Any]:
+    with source.binary() as stream:
+        stream.seek(3 * (stream.read(3) == b"\xef\xbb\xbf"))
+        yield stream

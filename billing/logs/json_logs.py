@@ -17,7 +17,7 @@ from billing.logs.responses import BARE, USAGE_ROOTS, WRAPPED, Shape, read_bodie
 from billing.logs.store import TYPES, File, Jumps, Options, Store
 from billing.meters import BY_COLUMN
 from billing.reading.database import literal
-from billing.reading.inputs import Source
+from billing.reading.inputs import Input
 from billing.reading.queries import NULL, Steps, any_of, cases, first_of, is_given
 
 # With more lines than this tripping a guard, it is quicker to read the files again with a better sample.
@@ -40,7 +40,7 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=st
 
 def load_json(
     store: Store,
-    sources: Sequence[Source],
+    sources: Sequence[Input],
     options: Options,
     jumps: Callable[[], Jumps] | None = None,
 ) -> None:
@@ -72,7 +72,7 @@ def load_json(
 
 
 class _Reading:
-    def __init__(self, store: Store, sources: Sequence[Source], options: Options) -> None:
+    def __init__(self, store: Store, sources: Sequence[Input], options: Options) -> None:
         self.store, self.sources, self.options = store, sources, options
         self.first_file, self.first_record = len(store.files), store.next_record
         store.files += (File(source.label, self.first_record) for source in sources)
@@ -180,7 +180,7 @@ def _add_rewritten(store: Store, lines: Iterable[tuple[int, int, bytes]], option
     """Every one of these lines is in the sample, so none needs a guard."""
     store.announce("Reading streams and unusual lines")
     rewriter, sample = Rewriter(options), Sample()
-    copy = Source("the unusual lines", store.spare_path(), "json")
+    copy = Input("the unusual lines", store.spare_path(), "json")
     with copy.path.open("w", encoding="utf-8", errors="replace") as written:
         for file, record, text in lines:
             for part, line in enumerate(rewriter.parts(text)):

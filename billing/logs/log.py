@@ -15,7 +15,7 @@ from billing.logs.priced import PricedLog, zone_name
 from billing.logs.store import Options, Store, Watcher, tag_column
 from billing.logs.table_logs import load_frame, load_parquet, load_sheets
 from billing.pricing.book import PriceBook
-from billing.reading.inputs import Source, examine, find_files
+from billing.reading.inputs import Input, examine, find_files
 from billing.reading.queries import failing_as
 from billing.reading.sql_cells import DateOrder
 from billing.reading.times import When, to_instant
@@ -98,19 +98,19 @@ def _load_files(store: Store, names: Any, options: Options) -> None:
     if passed_over:
         more = f" and {len(passed_over) - 1:,} more" if len(passed_over) > 1 else ""
         store.notes[f"Not read, for want of a log's suffix: {passed_over[0]}{more}."] = None
-    sources = [examine(path, store.spare_path) for path in store.paths]
+    sources = [examine(path) for path in store.paths]
     sources = [as_lines(store, source) if source.kind == "json" else source for source in sources]
     for (kind, _), alike in groupby(sources, key=lambda source: (source.kind, source.gzipped)):
         if kind != "empty":
             _load_alike(store, list(alike), options)
 
 
-def _load_alike(store: Store, sources: Sequence[Source], options: Options) -> None:
+def _load_alike(store: Store, sources: Sequence[Input], options: Options) -> None:
     first = sources[0]
     subject = first.label + (f" and {len(sources) - 1:,} more" if len(sources) > 1 else "")
     store.announce(f"Reading {subject}")
     with failing_as(f"{subject}: cannot be read"):
-        if first.kind == "sheet":
+        if first.kind in ("text", "workbook"):
             for source in sources:
                 load_sheets(store, source, options)
         elif first.kind == "parquet":

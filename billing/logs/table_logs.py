@@ -13,7 +13,7 @@ from billing.logs.responses import USAGE_ROOTS
 from billing.logs.store import FILE_SHIFT, File, Jumps, Options, Store
 from billing.reading import sql_cells as text_cells
 from billing.reading.database import Database, file_literal, identifier, literal
-from billing.reading.inputs import Source
+from billing.reading.inputs import Input
 from billing.reading.queries import NULL, Steps, aliased
 from billing.reading.sheets import Sheet, open_sheets
 from billing.reading.sql_cells import DateOrder, DecimalMark
@@ -71,8 +71,8 @@ class Table:
         return bool(self.db.execute(query).fetchall())
 
 
-def load_sheets(store: Store, source: Source, options: Options) -> None:
-    sheets = open_sheets(store.db, source.path, partial(_is_header, options), _EXPECTED, source.label)
+def load_sheets(store: Store, source: Input, options: Options) -> None:
+    sheets = open_sheets(store.db, source, partial(_is_header, options), _EXPECTED)
     for sheet in sheets:
         label = sheet.label if len(sheets) == 1 else f"{sheet.label}, sheet {sheet.worksheet}"
         table = Table(store.db, sheet.sql, dict.fromkeys(sheet.columns, "VARCHAR"), label, [PROBLEM])
@@ -93,7 +93,7 @@ def load_frame(store: Store, frame: Any, options: Options) -> None:
     store.db.unregister(name)
 
 
-def load_parquet(store: Store, sources: Sequence[Source], options: Options) -> None:
+def load_parquet(store: Store, sources: Sequence[Input], options: Options) -> None:
     """Columns that need no parsing stay in their files, which are as quick to scan as a table."""
     files = ", ".join(file_literal(source.path) for source in sources)
     scan = f"read_parquet([{files}], union_by_name = true, hive_types_autocast = false)"
@@ -162,7 +162,7 @@ def _needs_json(table: Table, options: Options) -> bool:
     return is_flattened or bool(table.objects(options))
 
 
-def _as_json(store: Store, table: Table, options: Options, problem: str) -> Source:
+def _as_json(store: Store, table: Table, options: Options, problem: str) -> Input:
     """A table with responses in it is written as JSON Lines, for the one reader of those."""
     tree: dict[str, Any] = {} if problem == NULL else {PROBLEM: problem}
     for cell in table.cells.values():
@@ -180,7 +180,7 @@ def _as_json(store: Store, table: Table, options: Options, problem: str) -> Sour
         f"COPY (SELECT {_json_object(tree)} FROM {table.source}) TO {literal(str(copy))} "
         "(FORMAT csv, HEADER false, QUOTE '', ESCAPE '')"
     )
-    return Source(table.label, copy, "json")
+    return Input(table.label, copy, "json")
 
 
 def _without_nan(cell: Cell) -> str:

@@ -7,17 +7,19 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from io import BufferedReader, FileIO
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from io import TextIOWrapper
 from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple
+from typing import IO, BinaryIO, Literal, TextIO, cast
 
 from billing.errors import InputError, quoted
 from billing.reading.files import PathLike
 
-Kind = Literal["json", "parquet", "sheet", "empty"]
+FileKind = Literal["json", "parquet", "workbook", "text", "empty"]
 
 STANDARD_INPUT = "-"
 # A rotated log has a number or a date after its suffix.
@@ -28,13 +30,34 @@ _JSON_NAME = re.compile(r"\.(jsonl?|ndjson)(\.gz)?$", re.IGNORECASE)
 _OTHER_PACKING = {b"\x28\xb5\x2f\xfd": "zstd", b"BZh9": "bzip2", b"\xfd7zX": "xz"}
 
 
-class Source(NamedTuple):
-    """`label` is the name in messages, where `path` may be that of a temporary copy."""
+@dataclass(frozen=True)
+class Input:
+    """A file to read. `label` is its name in messages, as `path` may be that of a pipe's copy."""
 
     label: str
     path: Path
-    kind: Kind
+    kind: FileKind
     gzipped: bool = False
+    copy: ExitStack | None = None  # keeps a pipe's copy open, which is all that keeps it in being
+
+    @contextmanager
+    def binary(self) -> Iterator[BinaryIO]:
+        """The content, unpacked."""
+        try:
+            with gzip.open(self.path) if self.gzipped else self.path.open("rb") as stream:
+                stream.seek(0)
+                yield cast(BinaryIO, stream)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise InputError(f"{self.label}: the gzip data is cut short or damaged; fetch it again") from None
+        except UnicodeDecodeError:
+            raise InputError(f'{self.label}: is not UTF-8 text; save it as "CSV UTF-8"') from None
+        except OSError as error:
+            raise InputError(f"{self.label}: cannot be read: {error.strerror or error}") from None
+
+    @contextmanager
+    def text(self) -> Iterator[TextIO]:
+        with self.binary() as stream, TextIOWrapper(stream, "utf-8-sig") as text:
+            yield text
 
 
 def find_files(names: PathLike | Iterable[PathLike], passed_over: list[Path] | None = None) -> list[Path]:
@@ -55,35 +78,29 @@ def find_files(names: PathLike | Iterable[PathLike], passed_over: list[Path] | N
     return list(found.values())
 
 
-def examine(path: Path, spare: Callable[[], Path]) -> Source:
-    """What the file holds. A pipe, which can be read only once, is first copied to a spare path."""
-    label = str(path).encode(errors="replace").decode()
+def examine(name: PathLike) -> Input:
+    """What the file holds. A pipe, which can be read only once, is first copied."""
+    path, label, copy = Path(name), str(name).encode(errors="replace").decode(), None
     try:
-        if label == STANDARD_INPUT:
-            label, path = "standard input", _copied(sys.stdin.buffer, spare())
-        elif not path.is_file() or label != str(path):
-            with path.open("rb") as pipe:
-                path = _copied(pipe, spare())
+        if label == STANDARD_INPUT or label != str(name) or not path.is_file():
+            with nullcontext(sys.stdin.buffer) if label == STANDARD_INPUT else path.open("rb") as pipe:
+                file, path = (copy := ExitStack()).enter_context(nameless_file())
+                shutil.copyfileobj(pipe, file, 2**20)
+                file.seek(0)
         with path.open("rb") as stream:
-            source = Source(label, path, "empty", gzipped=stream.read(2) == b"\x1f\x8b")
+            gzipped = stream.read(2) == b"\x1f\x8b"
     except OSError as error:
         raise InputError(f"{label}: cannot be read: {error.strerror}") from None
-    with opened(source) as stream:
-        return source._replace(kind=_kind(stream.read(2**16), label))
+    found = Input("standard input" if label == STANDARD_INPUT else label, path, "empty", gzipped, copy)
+    with found.binary() as content:
+        return replace(found, kind=_kind(content.read(2**16).removeprefix(codecs.BOM_UTF8), found.label))
 
 
 @contextmanager
-def opened(source: Source) -> "Iterator[gzip.GzipFile | BufferedReader[FileIO]]":
-    """The bytes of a file, unpacked and past any byte-order mark."""
-    try:
-        with (
-            gzip.open(source.path) if source.gzipped else BufferedReader(FileIO(source.path), 2**20) as stream
-        ):
-            if stream.peek(3).startswith(codecs.BOM_UTF8):
-                stream.read(3)
-            yield stream
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise InputError(f"{source.label}: the gzip data is cut short or damaged; fetch it again") from None
+def nameless_file() -> Iterator[tuple[IO[bytes], Path]]:
+    """A temporary file that is in no folder, so that nothing is left of it however the process ends."""
+    with tempfile.TemporaryFile() as file:
+        yield file, Path(f"/dev/fd/{file.name}" if isinstance(file.name, int) else file.name)
 
 
 def _matches(name: str) -> list[Path]:
@@ -112,21 +129,17 @@ def _within(folder: Path, passed_over: list[Path] | None) -> list[Path]:
     return logs
 
 
-def _copied(stream: BinaryIO, path: Path) -> Path:
-    with path.open("wb") as copy:
-        shutil.copyfileobj(stream, copy, 2**20)
-    return path
-
-
-def _kind(start: bytes, label: str) -> Kind:
+def _kind(start: bytes, label: str) -> FileKind:
     if start.startswith(b"PAR1"):
         return "parquet"
+    if start[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        return "workbook"
     if start[:4] in _OTHER_PACKING:
         raise InputError(f"{label}: is packed with {_OTHER_PACKING[start[:4]]}; unpack it, or use gzip")
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise InputError(f"{label}: is UTF-16 text; save it as UTF-8")
+        raise InputError(f"{label}: is not UTF-8 text but UTF-16; save it as UTF-8")
     if not start.strip() and len(start) < 2**16:
         return "empty"
     # A log that was cut at its head, or that starts with a banner, has its first object on a later line.
     has_objects = re.match(rb'\s*(\{|\[\s*[{\[\]])|(.*\n){1,3}\[?\{"', start)
-    return "json" if has_objects or _JSON_NAME.search(label) else "sheet"
+    return "json" if has_objects or _JSON_NAME.search(label) else "text"

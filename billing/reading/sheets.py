@@ -1,37 +1,38 @@
-"""CSV files and workbooks as people save them, opened as relations of text.
-
-A regular CSV file is left where it is, for DuckDB to scan. Any other is read once in Python, which knows
-the line of every record, and loaded into a table.
-"""
+"""CSV files and workbooks as people save them, loaded into tables of text."""
 
 import csv
+import io
 import re
-import tempfile
-import unicodedata
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import islice
-from pathlib import Path
-
-import duckdb
+from itertools import islice, zip_longest
 
 from billing.errors import InputError
-from billing.reading import sheets_text
-from billing.reading.database import Database, identifier, literal
-from billing.reading.sheets_text import Record
-from billing.reading.sql_cells import DecimalMark
+from billing.reading.csv_text import (
+    TOTAL_WORD,
+    RegularLines,
+    SheetRow,
+    body_of,
+    lines_of,
+    rows_in,
+)
+from billing.reading.database import Database, file_literal, identifier, literal
+from billing.reading.files import PathLike
+from billing.reading.headings import plain_name
+from billing.reading.inputs import Input, examine, nameless_file
+from billing.reading.numbers import DecimalMark
 
 HeaderTest = Callable[[list[str]], bool]
+Body = Iterable[SheetRow | RegularLines]
 
 HEADER_WITHIN = 100
 MOST_COLUMNS = 2_000
 
-_SUFFIX = re.compile(r"\.((csv|tsv|tab|txt)(\.gz)?|xls[xmb]?|ods)$", re.IGNORECASE)
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_TOTAL_WORD = r"(grand |invoice |sub-? ?)?totals?|sum|summe|gesamt"
-_TOTAL = re.compile(rf"({_TOTAL_WORD})( due| amount| cost| for .*| \(.*\)| [a-z]{{3}})? ?:?", re.IGNORECASE)
+_SEPARATORS = ",;\t|"
+_BYTES_A_LOAD = 32 * 2**20
+_TOTAL = re.compile(rf"({TOTAL_WORD})( due| amount| cost| for .*| \(.*\)| [a-z]{{3}})? ?:?", re.IGNORECASE)
 _FIGURE = re.compile(r"([A-Z]{3}(?!\S))?\W{0,4}(\d[\d.,'\s]*+([eE][-+]?\d+)?\W{0,3}([A-Z]{3})?)?")
 
 
@@ -40,16 +41,38 @@ class Sheet:
     """A table found in a file: `db.sql(f"SELECT _line, model FROM {sheet.sql}")`.
 
     `sql` has a trimmed text column for each key of `columns`, NULL where a cell is empty. `_line` is the
-    row's place in the file; selecting it makes the scan sequential. A line that cannot be read is a row
-    with a `_problem` and no cells. Totals rows are kept apart, in `totals`.
+    row's place in the file. A line that cannot be read is a row with a `_problem` and no cells. Totals rows
+    are kept apart, in `totals`.
     """
 
     label: str
-    columns: dict[str, str]
+    header: tuple[str, ...]
+    separator: str = ","
+    worksheet: str | None = None
     sql: str = ""
     totals: list[tuple[int, dict[str, str]]] = field(default_factory=list)
-    worksheet: str | None = None
-    usual_mark: DecimalMark | None = "."
+
+    @property
+    def positions(self) -> dict[str, int]:
+        """The plain name of each column that has a heading. One that is used twice becomes `name_2`."""
+        positions: dict[str, int] = {}
+        for position, heading in enumerate(self.header):
+            name = base = plain_name(heading) or f"column_{position + 1}"
+            repeat = 1
+            while name in positions:
+                name = f"{base}_{(repeat := repeat + 1)}"
+            if heading:
+                positions[name] = position
+        return positions
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """For each plain name, the heading as it is written."""
+        return {name: self.header[position] for name, position in self.positions.items()}
+
+    @property
+    def usual_mark(self) -> DecimalMark | None:
+        return None if self.separator == ";" else "."
 
     def place(self, line: int) -> str:
         """`sheet.place(7)` is "usage.csv, line 7", or "book.xlsx, sheet Data, row 7"."""
@@ -58,218 +81,176 @@ class Sheet:
         return f"{self.label}, sheet {self.worksheet}, row {line}"
 
 
-def is_sheet(path: str | Path) -> bool:
-    """Whether the name is that of a CSV file or a workbook: true of "usage.CSV.gz"."""
-    return _SUFFIX.search(str(path)) is not None
+def open_sheets(db: Database, file: Input | PathLike, is_header: HeaderTest, expected: str) -> list[Sheet]:
+    """The table of a CSV file, or one for each visible worksheet that has such a header.
+
+    `open_sheets(db, "usage.csv", lambda names: "model" in names, "a model")`
+    """
+    sheets = []
+    for sheet, body in find_sheets(file if isinstance(file, Input) else examine(file), is_header, expected):
+        table = SheetTable(db, sheet, sheet.columns)
+        table.add(sheet, body)
+        sheets.append(replace(sheet, sql=table.finish()))
+    return sheets
 
 
-def column_name(heading: str) -> str:
-    """One spelling for a heading: "Input Tokens " and "inputTokens" are both "input_tokens"."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", heading))
-    return re.sub(r"[\W_]+", "_", words.lower()).strip("_")
-
-
-def open_sheet(
-    db: Database,
-    path: str | Path,
-    is_header: HeaderTest,
-    expected: str = "the columns needed",
-    label: str | None = None,
-) -> Sheet:
-    """The file's one table: `open_sheet(db, "usage.csv", lambda names: "model" in names, "a model")`."""
-    first, *others = open_sheets(db, path, is_header, expected, label)
-    if others:
-        names = ", ".join(str(sheet.worksheet) for sheet in (first, *others))
-        raise InputError(f"{first.label}: several sheets have {expected} ({names}); keep only one")
-    return first
-
-
-def open_sheets(
-    db: Database,
-    path: str | Path,
-    is_header: HeaderTest,
-    expected: str = "the columns needed",
-    label: str | None = None,
-) -> list[Sheet]:
-    """As `open_sheet`, with a table for each visible worksheet that has such a header."""
-    path, label = Path(path), label or str(path)
+def find_sheets(file: Input, is_header: HeaderTest, expected: str) -> Iterator[tuple[Sheet, Body]]:
+    """Each table's header, and what lies below it, which must be read before the next table is asked for."""
     passed_over: list[list[str]] = []
-    try:
-        with path.open("rb") as stream:
-            is_workbook = stream.read(4) in _WORKBOOK_STARTS
-        sheets = list(
-            (_open_workbook if is_workbook else _open_text)(db, path, label, is_header, passed_over)
-        )
-    except OSError as error:
-        raise InputError(f"{label}: cannot be read: {error.strerror or error}") from None
-    if sheets:
-        return sheets
-    if not passed_over:
-        raise InputError(f"{label}: the file is empty; export it again")
-    # Only short cells are quoted, as a file with no header may start with a prompt.
-    names = [name if len(name) <= 30 else "..." for name in max(passed_over, key=len)[:20]]
-    raise InputError(
-        f"{label}: found no header row with {expected} in the first {HEADER_WITHIN} rows; "
-        f"the likeliest has: {', '.join(names)}"
-    )
 
-
-def _open_workbook(
-    db: Database, path: Path, label: str, is_header: HeaderTest, passed_over: list[list[str]]
-) -> Iterator[Sheet]:
-    from billing.reading.workbooks import worksheets
-
-    for name, rows in worksheets(path, label):
-        if header := _find_header(rows, is_header, passed_over):
-            yield _loaded(db, Sheet(label, _columns(header, label), worksheet=name), header, rows)
-
-
-def _open_text(
-    db: Database, path: Path, label: str, is_header: HeaderTest, passed_over: list[list[str]]
-) -> Iterator[Sheet]:
-    headers = {}
-    for separator in sheets_text.separators(path, label):
-        with closing(sheets_text.records(path, label, separator)) as rows:
-            if found := _find_header(rows, is_header, passed_over):
-                headers[separator] = found
-    if not headers:
-        return
-    separator, header = max(headers.items(), key=lambda pair: len(pair[1].cells))
-    sheet = Sheet(label, _columns(header, label), usual_mark=None if separator == ";" else ".")
-    with closing(sheets_text.records(path, label, separator)) as rows:
-        sample = [row for row in islice(rows, 2 * HEADER_WITHIN) if row.line > header.line]
-    scan = sheets_text.scan(path, separator, len(header.cells), skip=header.line)
-    survey = sheets_text.survey(path, label)
-    if not survey.padded_quotes and _is_regular(db, scan, header, sample, survey.lines - header.line):
-        cells = f"{_cells(sheet, header, survey.plain)}, ordinality + {header.line} AS _line"
-        yield replace(sheet, sql=f"(SELECT {cells}, NULL::VARCHAR AS _problem FROM {scan} WITH ORDINALITY)")
-    else:
-        with closing(sheets_text.records(path, label, separator)) as rows:
-            yield _loaded(db, sheet, header, (row for row in rows if row.line > header.line))
-
-
-def _find_header(
-    rows: Iterator[Record], is_header: HeaderTest, passed_over: list[list[str]]
-) -> Record | None:
-    """Reads up to the header, and returns it without its empty cells on the right."""
-    for row in islice(rows, HEADER_WITHIN):
+    def header_of(row: SheetRow) -> tuple[str, ...]:
         cells = [cell.strip() for cell in row.cells]
         while cells and not cells[-1]:
             cells.pop()
-        names = [column_name(cell[:200]) for cell in cells[:MOST_COLUMNS] if cell]
-        if names and is_header(names):
-            return Record(row.line, cells)
-        if names:
-            passed_over.append(names)
-    return None
+        names = [plain_name(cell[:200]) for cell in cells[:MOST_COLUMNS] if cell]
+        if not (names and is_header(names)):
+            passed_over.extend([names] if names else [])
+            return ()
+        if len(cells) > MOST_COLUMNS:
+            raise InputError(f"{file.label}: has over {MOST_COLUMNS:,} columns; keep only those needed")
+        return tuple(cells)
+
+    is_found = False
+    for found in (_worksheets if file.kind == "workbook" else _delimited)(file, header_of):
+        is_found = True
+        yield found
+    if not is_found and not passed_over:
+        raise InputError(f"{file.label}: the file is empty; export it again")
+    if not is_found:
+        # Only short cells are quoted, as a file with no header may start with a prompt.
+        names = [name if len(name) <= 30 else "..." for name in max(passed_over, key=len)[:20]]
+        raise InputError(
+            f"{file.label}: found no header row with {expected} in the first {HEADER_WITHIN} rows; "
+            f"the likeliest has: {', '.join(names)}"
+        )
 
 
-def _columns(header: Record, label: str) -> dict[str, str]:
-    if len(header.cells) > MOST_COLUMNS:
-        raise InputError(f"{label}: has over {MOST_COLUMNS:,} columns; keep only those needed")
-    columns: dict[str, str] = {}
-    for position, heading in enumerate(header.cells, 1):
-        if heading:
-            name = base = column_name(heading) or f"column_{position}"
-            repeat = 1
-            while name in columns:
-                repeat += 1
-                name = f"{base}_{repeat}"
-            columns[name] = heading
-    return columns
+def _worksheets(
+    file: Input, header_of: Callable[[SheetRow], tuple[str, ...]]
+) -> Iterator[tuple[Sheet, Body]]:
+    from billing.reading.workbooks import worksheets
+
+    for name, rows in worksheets(file.path, file.label):
+        if header := next(filter(None, map(header_of, islice(rows, HEADER_WITHIN))), None):
+            yield Sheet(file.label, header, worksheet=name), rows
 
 
-def _named(header: Record) -> list[int]:
-    return [index for index, heading in enumerate(header.cells) if heading]
+def _delimited(file: Input, header_of: Callable[[SheetRow], tuple[str, ...]]) -> Iterator[tuple[Sheet, Body]]:
+    """The header is the first row that is one under some separator, and the separator gives it most cells."""
+    with file.text() as text:
+        head = list(islice(lines_of(text, file.label), 2 * HEADER_WITHIN))
+    declared = re.match(r'"?sep=([!#-~])', "".join(head[:1]), re.IGNORECASE)
+    separators = declared[1] if declared else _SEPARATORS
+    readings = zip_longest(*(rows_in(head, each) for each in separators), fillvalue=(SheetRow(0, []), 0))
+    for rows in islice(readings, HEADER_WITHIN):
+        found = [(header_of(row), each, after) for (row, after), each in zip(rows, separators, strict=True)]
+        header, separator, after = max(found, key=lambda each: len(each[0]))
+        if header:
+            yield Sheet(file.label, header, separator), body_of(file, separator, header, after)
+            return
 
 
-def _cells(sheet: Sheet, header: Record, plain: bool = False) -> str:
-    named = zip(_named(header), sheet.columns, strict=True)
-    cells = {name: f"c{index}" for index, name in named}
-    return ", ".join(
-        f"{cell if plain else _tidy(cell)} AS {identifier(name)}" for name, cell in cells.items()
-    )
+class SheetTable:
+    """The rows of sheets that have one header and separator. Only the columns in `wanted` are kept.
 
-
-def _tidy(cell: str) -> str:
-    # Trimming costs ten times as much as seeing that there is nothing to trim.
-    plain = f"{cell} >= '!' AND strlen({cell}) = length({cell}) AND NOT suffix({cell}, ' ')"
-    trimmed = f"nullif(nfc_normalize(trim(replace({cell}, chr(0), ''))), '')"
-    return f"IF({plain} AND NOT contains({cell}, chr(0)), {cell}, {trimmed})"
-
-
-def _is_regular(db: Database, scan: str, header: Record, sample: list[Record], lines: int) -> bool:
-    """Whether each line below the header is one row of data, so that `_data_rows` would change nothing.
-
-    An empty row, a totals row or another header shows in the fullest column, or before it.
+    DuckDB is given only mended lines, each behind a number that, with its row, makes its `_line`.
     """
-    width = len(header.cells)
-    full = [row.cells for row in sample if len(row.cells) >= width]
-    filled = max(_named(header), key=lambda index: sum(bool(cells[index].strip()) for cells in full))
-    headings = "|".join(re.sub(r"[^a-zA-Z0-9]+", ".*", cell) for cell in header.cells if cell)
-    words = literal(rf"(?i)^\W*(({_TOTAL_WORD})\b|({headings})\W*$)")
-    odd = " OR ".join(f"regexp_matches(c{index}, {words})" for index in range(filled + 1))
-    cell = f"c{filled}"
-    blank = rf"IF({cell} BETWEEN '!' AND '~', false, regexp_full_match(coalesce({cell}, ''), '[\s\pZ]*'))"
-    check = f"SELECT count(*), count_if({blank} OR {odd}) FROM {scan}"
-    try:
-        return db.execute(check).fetchall() == [(lines, 0)]
-    except duckdb.InvalidInputException:
+
+    def __init__(self, db: Database, like: Sheet, wanted: Collection[str]) -> None:
+        self._db, self._like, self._name = db, like, f"sheet_{uuid.uuid4().hex}"
+        self._wanted = {name: place for name, place in like.positions.items() if name in wanted}
+        self._pending: list[bytes] = []
+        self._rows = self._loaded = self._bytes = 0
+        columns = "".join(f", {identifier(name)} VARCHAR" for name in self._wanted)
+        db.execute(f"CREATE TABLE {self._name} (_ahead BIGINT, _problem VARCHAR{columns})")
+
+    def add(self, sheet: Sheet, body: Body, lines_before: int = 0) -> None:
+        """Empty rows and repeated headers go, and totals go to `sheet.totals`."""
+        separator, width = sheet.separator, len(sheet.header)
+        with closing(io.StringIO()) as written:
+            write = csv.writer(written, delimiter=separator, lineterminator="\n").writerow
+            for piece in body:
+                ahead = lines_before + piece.line - self._rows
+                if isinstance(piece, RegularLines):
+                    start = f"{ahead}{separator * 2}".encode()
+                    self._keep(start + piece.text.replace(b"\n", b"\n" + start, piece.lines - 1), piece.lines)
+                elif _is_data(sheet, piece):
+                    problem = piece.problem or _misfit(sheet, piece.cells)
+                    cells = [] if problem else piece.cells[:width]
+                    write([ahead, problem, *cells, *[""] * (width - len(cells))])
+                    self._keep(written.getvalue().replace("\r", "").encode(errors="replace"), 1)
+                    written.seek(0)
+                    written.truncate()
+
+    def finish(self) -> str:
+        """SQL for the rows."""
+        self._load()
+        return f"(SELECT * EXCLUDE _ahead, rowid + _ahead AS _line FROM {self._name})"
+
+    def _keep(self, text: bytes, rows: int) -> None:
+        self._pending.append(text)
+        self._rows, self._bytes = self._rows + rows, self._bytes + len(text)
+        if self._bytes >= _BYTES_A_LOAD:
+            self._load()
+
+    def _load(self) -> None:
+        is_trim = all(text.isascii() and b" " not in text and b"\t" not in text for text in self._pending)
+        cells = "".join(f", {f'c{n}' if is_trim else _trimmed(f'c{n}')}" for n in self._wanted.values())
+        columns = "".join(f", c{place}: 'VARCHAR'" for place in range(len(self._like.header)))
+        longest = max([2**21, *map(len, self._pending)]) + 1
+        # DuckDB's threads guess where a row starts, which a line break inside a cell could mislead.
+        has_breaks = sum(text.count(b"\n") for text in self._pending) > self._rows - self._loaded
+        with nameless_file() as (file, path):
+            file.writelines(self._pending)
+            file.seek(0)
+            self._db.execute(
+                f"""INSERT INTO {self._name} SELECT ahead, problem{cells} FROM read_csv({file_literal(path)},
+                columns = {{ahead: 'BIGINT', problem: 'VARCHAR'{columns}}}, header = false,
+                auto_detect = false, delim = {literal(self._like.separator)}, quote = '"', escape = '"',
+                new_line = '\\n', max_line_size = {longest}, buffer_size = {4 * longest},
+                parallel = {not has_breaks})"""
+            )
+        self._pending, self._bytes, self._loaded = [], 0, self._rows
+
+
+def _trimmed(cell: str) -> str:
+    # Trimming costs ten times as much as seeing that there is nothing to trim.
+    is_trim = f"{cell} >= '!' AND strlen({cell}) = length({cell}) AND NOT suffix({cell}, ' ')"
+    return f"IF({is_trim}, {cell}, nullif(nfc_normalize(trim({cell})), ''))"
+
+
+def _is_data(sheet: Sheet, row: SheetRow) -> bool:
+    line, cells, problem = row
+    first = next(filter(None, map(str.strip, cells)), "")
+    if not first:
+        return bool(problem)
+    if first.strip('\ufeff"').lower() in map(str.lower, sheet.header) and _repeats_header(sheet, row):
         return False
+    if _TOTAL.fullmatch(first) and all(
+        _FIGURE.fullmatch(cell) for cell in map(str.strip, cells) if cell != first
+    ):
+        filled = {name: "".join(cells[place : place + 1]).strip() for name, place in sheet.positions.items()}
+        sheet.totals.append((line, {name: text for name, text in filled.items() if text}))
+        return False
+    return True
 
 
-def _loaded(db: Database, sheet: Sheet, header: Record, rows: Iterable[Record]) -> Sheet:
-    width, table = len(header.cells), f"sheet_{uuid.uuid4().hex}"
-    with tempfile.TemporaryDirectory(prefix="billing-") as folder:
-        path = Path(folder, "rows.csv")
-        with path.open("w", encoding="utf-8", newline="") as stream:
-            csv.writer(stream, quoting=csv.QUOTE_ALL).writerows(_data_rows(sheet, header, rows))
-        longest = min(path.stat().st_size + 1024, 8 * sheets_text.LONGEST_LINE)
-        options = (
-            rf", new_line = '\r\n', parallel = false, max_line_size = {longest}, buffer_size = {longest}"
-        )
-        db.execute(
-            f"CREATE TABLE {table} AS SELECT {_cells(sheet, header)}, c{width}::BIGINT AS _line, "
-            f"c{width + 1} AS _problem FROM {sheets_text.scan(path, ',', width + 2, options=options)}"
-        )
-    return replace(sheet, sql=f"(FROM {table})")
-
-
-def _data_rows(sheet: Sheet, header: Record, rows: Iterable[Record]) -> Iterator[list[str | int]]:
-    """Each row's cells, line and problem. Empty rows and repeated headers go; totals go to `sheet.totals`."""
-    width = len(header.cells)
-    headings = {heading.lower() for heading in header.cells if heading}
-    for line, cells, problem in rows:
-        first = next(filter(None, map(str.strip, cells)), "")
-        if not (first or problem):
-            continue
-        if first.strip('\ufeff"').lower() in headings and _repeats_header(sheet, header, line, cells):
-            continue
-        if _TOTAL.fullmatch(first) and _only_figures(cells, first):
-            named = zip(sheet.columns, _named(header), strict=True)
-            filled = {name: "".join(cells[index : index + 1]).strip() for name, index in named}
-            sheet.totals.append((line, {name: text for name, text in filled.items() if text}))
-            continue
-        # Beside a worksheet's table a cell is a remark. In text, it means that the cells have shifted.
-        if sheet.worksheet is None and not problem and (len(cells) < width or "".join(cells[width:]).strip()):
-            problem = _ragged(len(cells), width)
-        yield [*([""] * width if problem else cells[:width]), line, problem]
-
-
-def _repeats_header(sheet: Sheet, header: Record, line: int, cells: list[str]) -> bool:
-    names, known = ([column_name(cell) for cell in row if cell.strip()] for row in (cells, header.cells))
+def _repeats_header(sheet: Sheet, row: SheetRow) -> bool:
+    names, known = (
+        [plain_name(cell) for cell in cells if cell.strip()] for cells in (row.cells, sheet.header)
+    )
     if names != known and len(set(names) & set(known)) > max(1, len(names) // 2):
         raise InputError(
-            f"{sheet.place(line)}: a second header has other columns than the first; "
+            f"{sheet.place(row.line)}: a second header has other columns than the first; "
             "save each table as its own file"
         )
     return names == known
 
 
-def _only_figures(cells: list[str], label: str) -> bool:
-    return all(_FIGURE.fullmatch(cell) for cell in map(str.strip, cells) if cell != label)
-
-
-def _ragged(found: int, width: int) -> str:
+def _misfit(sheet: Sheet, cells: list[str]) -> str:
+    """Beside a worksheet's table a cell is a remark. In text, it means that the cells have shifted."""
+    found, width = len(cells), len(sheet.header)
+    if sheet.worksheet is not None or (found >= width and not "".join(cells[width:]).strip()):
+        return ""
     advice = "is it cut short?" if found < width else "put quotes around a cell that holds the separator"
     return f"the line has {found} {'cell' if found == 1 else 'cells'} where the header has {width}; {advice}"

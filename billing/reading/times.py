@@ -1,12 +1,13 @@
 """Points in time. Inside the package they are whole Unix seconds."""
 
-import math
 import re
 import time
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from billing.errors import InputError, did_you_mean, quoted
+from billing.reading.numbers import is_absent
+from billing.reading.written_times import DateOrder, readings_of
 
 DAY = 86_400
 # Bounds for spans that are open at one end.
@@ -17,50 +18,89 @@ LATEST = 7_258_118_400
 
 When = datetime | str | int | None
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# The years 2000 to 2099. A number in a log that lies outside them is no time of a request.
+CENTURY = range(946_684_800, 4_102_444_800)
+
+_NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
+_SPREADSHEET_EPOCH = _NAIVE_EPOCH.replace(1899, 12, 30)
+_ORDER_ADVICE = "give --date-order dmy or mdy, or write it as 2026-11-09"
 
 
 def to_instant(at: When) -> int:
-    """Read an aware datetime, ISO 8601 with an offset, a date (00:00 UTC) or Unix seconds. None is now."""
+    """The time that a caller gives: aware, a date (00:00 UTC) or Unix seconds. None is now."""
     if type(at) is int:
         return at
     if at is None:
         return int(time.time())
-    moment = at
-    if isinstance(at, str):
-        text = at.strip().upper()
-        try:
-            moment = datetime.fromisoformat(text)
-        except ValueError:
-            moment = _written_date(at.strip())
-        if len(text) <= len("2026-11-09"):
-            moment = moment.replace(tzinfo=UTC)
+    moment = _moment(at, None, "write it as 2026-11-09") if isinstance(at, str) else at
     if not isinstance(moment, datetime) or moment != moment:  # pandas' NaT is a datetime
         raise InputError(f"a time must be an aware datetime or an ISO 8601 string, not {quoted(at)}")
-    if moment.utcoffset() is None:
-        raise InputError(f"the time {quoted(at)} has no UTC offset; add one, such as Z or +09:00")
-    return math.floor(moment.timestamp())
+    if moment.tzinfo is None:
+        if not isinstance(at, str) or ":" in at or moment.time() != EPOCH.time():
+            raise InputError(
+                f"the time {quoted(at)} has no UTC offset; write it in ISO 8601 with one, such as Z or +09:00"
+            )
+        moment = moment.replace(tzinfo=UTC)
+    since = moment - EPOCH
+    return since.days * DAY + since.seconds
 
 
-def _written_date(text: str) -> datetime:
-    """A whole date in another spelling, such as `9 Nov 2026`, if it can mean only one day."""
-    from dateutil import parser
+def read_time(value: object, timezone: tzinfo = UTC, order: DateOrder | None = None) -> int | None:
+    """The time in a cell or a record, as Unix seconds. None if it is absent.
 
-    fix = "write it as 2026-11-09, or as 2026-11-09T14:00:00Z with a time"
-    readings = set()
-    if re.fullmatch(r"[\w ,./-]{8,30}", text) and re.search(r"\b\d{4}\b", text):
-        with suppress(ValueError, OverflowError):
-            # A part that the text leaves out is filled from the default, and so makes two readings.
-            readings = {
-                parser.parse(
-                    text, default=default, dayfirst=dayfirst and not text[:4].isdigit(), ignoretz=True
-                )
-                for default, dayfirst in ((EPOCH, False), (EPOCH + timedelta(days=400), True))
-            }
-    if len(readings) > 1:
-        raise InputError(f"{quoted(text)} could mean more than one day; {fix}")
-    if not readings or (moment := readings.pop()).time() != EPOCH.time():
-        raise InputError(f"{quoted(text)} is not an ISO 8601 time; {fix}")
-    return moment
+    A time with no offset is in `timezone`. With no `order`, 03/04/2026 is an error and 13/04/2026 is not.
+    An error's message starts with the value, for the caller to put the column's name before it.
+    """
+    if type(value) is int and value in CENTURY:
+        return value
+    if isinstance(value, str) and value[4:5] == "-":
+        moment = _moment(value, order, _ORDER_ADVICE)
+    elif is_absent(value):
+        return None
+    elif isinstance(value, datetime):
+        moment = value
+    else:
+        text = str(value).strip() if isinstance(value, str | date) else quoted(value)
+        moment = _numbered(text) or _moment(text, order, _ORDER_ADVICE)
+    if moment.tzinfo is None:
+        # Of an hour that the clocks repeat, this takes the later, as DuckDB does for a typed column.
+        offsets = timezone.utcoffset(moment), timezone.utcoffset(moment.replace(fold=1))
+        since = moment - _NAIVE_EPOCH - min(offset or timedelta() for offset in offsets)
+    else:
+        since = moment - EPOCH
+    if (instant := since.days * DAY + since.seconds) not in CENTURY:
+        raise InputError(f"{quoted(str(value))} is not a time from 2000 to 2099")
+    return instant
+
+
+def _moment(text: str, order: DateOrder | None, advice: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        readings = readings_of(text, order)
+    if len(readings) == 1:
+        return readings[0]
+    with suppress(ValueError):
+        return datetime.fromisoformat(text.strip().upper())
+    shown = quoted(text if len(text) <= 40 else text[:37] + "...")
+    if readings:
+        raise InputError(f"{shown} could mean more than one day; {advice}")
+    if order and readings_of(text, None):
+        first = "day" if order == "dmy" else "month"
+        raise InputError(f"{shown} is not a date with the {first} first; {advice}")
+    raise InputError(f"{shown} is not an ISO 8601 time; write it as 2026-11-09 or 2026-11-09T14:00:00Z")
+
+
+def _numbered(text: str) -> datetime | None:
+    """Unix time, or a spreadsheet's count of days."""
+    # Seconds, milliseconds, microseconds and nanoseconds all begin with the same ten digits.
+    if re.fullmatch(r"\d{10}(\d{3}){0,3}([.,]\d*)?|\d\.\d{9,}[eE]\+?(0?9|12|15|18)", text, re.ASCII):
+        return EPOCH + timedelta(seconds=int(text.replace(".", "")[:10]))
+    if re.fullmatch(r"\d{5}([.,]\d+)?", text, re.ASCII):
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * DAY))
+    if re.fullmatch(r"1[.,]\d{1,8}[eE]\+?(0?9|12)", text):
+        raise InputError(f"{text!r} has lost digits to scientific notation; export the times again, in full")
+    return None
 
 
 def as_datetime(instant: int, timezone: tzinfo = UTC) -> datetime:

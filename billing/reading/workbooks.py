@@ -10,12 +10,12 @@ from pathlib import Path
 import python_calamine as calamine
 
 from billing.errors import InputError
-from billing.reading.sheets_text import Record
+from billing.reading.csv_text import SheetRow
 
 LARGEST_UNPACKED = 2**30
 
 
-def worksheets(path: Path, label: str) -> Iterator[tuple[str, Iterator[Record]]]:
+def worksheets(path: Path, label: str) -> Iterator[tuple[str, Iterator[SheetRow]]]:
     """The name and the rows of each worksheet that a person opening the file would see."""
     with _explained(label):
         if zipfile.is_zipfile(path) and _unpacked_size(path) > LARGEST_UNPACKED:
@@ -34,12 +34,12 @@ def _unpacked_size(path: Path) -> int:
         return sum(part.file_size for part in archive.infolist())
 
 
-def _rows(sheet: calamine.CalamineSheet, label: str) -> Iterator[Record]:
+def _rows(sheet: calamine.CalamineSheet, label: str) -> Iterator[SheetRow]:
     if sheet.start is not None:
         with _explained(label):
             rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
             for number, row in enumerate(rows, 1):
-                yield Record(number, [cell if type(cell) is str else _text(cell) for cell in row])
+                yield SheetRow(number, [cell if type(cell) is str else _text(cell) for cell in row])
 
 
 def _text(cell: object) -> str:

@@ -13,7 +13,7 @@ from billing.logs.log import price_log
 from billing.money import ZERO, add_up
 from billing.pricing.book import PriceBook
 from billing.reading.database import Database, identifier
-from billing.reading.inputs import examine, find_files
+from billing.reading.inputs import Input, examine, find_files
 from billing.reading.sheets import Sheet, open_sheets
 from billing.reading.sql_cells import DateOrder
 from billing.reading.times import day_or_iso, zone
@@ -130,9 +130,10 @@ class InvoiceReader:
             return
         if not isinstance(given, Path):
             self._write_frame(given, spare)
-            label, path, kind = "the frame", spare, "sheet"
+            file = Input("the frame", spare, "text")
         else:
-            label, path, kind, _ = examine(given, lambda: spare)
+            file = examine(given)
+        label, path, kind = file.label, file.path, file.kind
         if first_bytes(path).startswith(b"%PDF"):
             raise InputError(f"{label}: is a PDF, which is not read; export the costs as CSV or JSON")
         if kind == "json" and holds_pages(path):
@@ -141,7 +142,7 @@ class InvoiceReader:
             yield self._sheet(invoice, self._log_as_sheet(path, label))
             invoice.statement_pages[label] = kind == "json" and says_has_more(path)
         else:
-            for sheet in open_sheets(self.db, path, is_invoice_header, "a date and an amount", label):
+            for sheet in open_sheets(self.db, file, is_invoice_header, "a date and an amount"):
                 yield self._sheet(invoice, sheet)
 
     def _write_frame(self, frame: Any, path: Path) -> None:
@@ -170,7 +171,7 @@ class InvoiceReader:
             )
         name = f"invoice_{os.urandom(8).hex()}"
         self.db.register(name, rows)
-        return Sheet(label, {name: name for name in named}, identifier(name))
+        return Sheet(label, tuple(named), sql=identifier(name))
 
     def _sheet(self, invoice: Invoice, sheet: Sheet) -> Export:
         columns = columns_of(self.db, sheet, self.timezone, self.date_order)

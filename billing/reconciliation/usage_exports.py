@@ -77,7 +77,7 @@ def may_hold_totals(path: Path) -> bool:
 def usage_exports_in(db: Database, path: Path, order: DateOrder | None) -> list[Export]:
     """The sheets of totals in a CSV file or a workbook; none if it is a log of requests."""
     try:
-        sheets = open_sheets(db, path, lambda names: bool(_SIGNATURES.intersection(names)))
+        sheets = open_sheets(db, path, lambda names: bool(_SIGNATURES.intersection(names)), "totals")
     except InputError:
         return []
     numbers = [[name for name in sheet.columns if name in _FIELDS] for sheet in sheets]

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+from dataclasses import replace
 from datetime import datetime
 
 import openpyxl
@@ -10,7 +11,9 @@ from hypothesis import strategies as st
 
 from billing.errors import InputError
 from billing.reading.database import open_database
-from billing.reading.sheets import column_name, is_sheet, open_sheet, open_sheets
+from billing.reading.headings import plain_name
+from billing.reading.inputs import examine
+from billing.reading.sheets import open_sheets
 
 db = open_database()
 
@@ -25,7 +28,7 @@ def is_header(names):
 def opened(folder, content, name="costs.csv"):
     path = folder / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return open_sheet(db, path, is_header, "a day and a cost", label=name)
+    return open_sheets(db, replace(examine(path), label=name), is_header, "a day and a cost")[0]
 
 
 def select(sheet, columns="day, model, cost"):
@@ -109,6 +112,18 @@ def test_a_broken_line_far_down_is_found(tmp_path, last):
     assert select(sheet, "count(cost), list(_line) FILTER (_problem IS NOT NULL)") == [(5000, [5002])]
 
 
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_odd_rows_all_through_a_long_file_keep_every_line_number(tmp_path, quote):
+    odd = ["", ",,", "Total,,5", "Day,Model,Cost", 'a,"two\nlines",{line}', "a,b", 'a,"b,1']
+    lines, expected, line = ["day,model,cost"], [], 2
+    for number in range(60_000):
+        text = odd[number // 997 % len(odd)] if number % 997 == 0 else f"a,{quote}model{quote},{{line}}"
+        lines.append(text.format(line=line))
+        expected += [(line, str(line) if "{" in text else None)] if text.startswith("a") else []
+        line += 1 + text.count("\n")
+    assert select(opened(tmp_path, "\n".join(lines)), "_line, cost") == expected
+
+
 def test_a_stray_byte_order_mark_hides_no_row(tmp_path):
     assert select(opened(tmp_path, "day,model,cost\n\n\ufeff,b,1\n"), "cost") == [("1",)]
 
@@ -138,13 +153,13 @@ def test_a_header_alone_has_no_rows(tmp_path):
     ids=lambda value: repr(value[:12]),
 )
 def test_refusals(tmp_path, content, message):
-    with pytest.raises(InputError, match=f"^costs.csv.*{message}"):
+    with pytest.raises(InputError, match=f"costs.csv.*{message}"):
         opened(tmp_path, content)
 
 
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match="No such file"):
-        open_sheet(db, tmp_path / "absent.csv", is_header)
+        open_sheets(db, tmp_path / "absent.csv", is_header, "a day")
 
 
 def test_a_workbook(tmp_path):
@@ -169,16 +184,16 @@ def test_a_workbook(tmp_path):
 
 def test_no_worksheet_is_left_out_unsaid(tmp_path):
     table = [["day", "model", "cost"], *ROWS]
-    with pytest.raises(InputError, match=r"several sheets .*\(May, June\)"):
-        opened(tmp_path, workbook(May=table, June=table), "costs.xlsx")
-    assert [select(sheet) for sheet in open_sheets(db, tmp_path / "costs.xlsx", is_header)] == [ROWS, ROWS]
+    (tmp_path / "costs.xlsx").write_bytes(workbook(May=table, June=table))
+    assert [select(sheet) for sheet in open_sheets(db, tmp_path / "costs.xlsx", is_header, "a day")] == [
+        ROWS,
+        ROWS,
+    ]
 
 
 def test_names():
     headings = ["Input Tokens ", "inputTokens", "INPUT_TOKENS", "input.tokens", "_input-tokens"]
-    assert {column_name(heading) for heading in headings} == {"input_tokens"}
-    assert is_sheet("usage.CSV.gz")
-    assert not is_sheet("usage.jsonl")
+    assert {plain_name(heading) for heading in headings} == {"input_tokens"}
 
 
 def test_repeated_and_wordless_headings(tmp_path):

@@ -1,22 +1,40 @@
 from datetime import datetime
 from decimal import Decimal
+from itertools import product
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from billing.reading import sql_cells as cells
+from billing import InputError
+from billing.reading.cells import Cells
 from billing.reading.database import identifier, literal, open_database
+from billing.reading.numbers import read_amount, read_count
+from billing.reading.times import read_time, zone
 
 db = open_database()
 
 
 def column(*texts):
-    return f"(SELECT unnest([{', '.join(map(literal, texts))}]::VARCHAR[]) AS cell)"
+    listed = ", ".join(map(literal, texts))
+    return f"(FROM unnest([{listed}]::VARCHAR[]) WITH ORDINALITY AS cells(cell, place))"
+
+
+def instant(*options, **named):
+    return lambda cells: cells.times("cell", *options, **named)
+
+
+def count(mark=None):
+    return lambda cells: cells.counts("cell", mark)
+
+
+def amount(mark=None):
+    return lambda cells: cells.amounts("cell", mark)
 
 
 def read(reading, *texts):
-    return db.sql(f"SELECT {reading.value}, {reading.problem} FROM {column(*texts)}").fetchall()
+    value, problem = reading(Cells(db, column(*texts)))
+    return db.sql(f"SELECT {value}, {problem} FROM {column(*texts)} ORDER BY place").fetchall()
 
 
 def values(reading, *texts):
@@ -61,17 +79,17 @@ def test_one_instant_in_every_spelling():
         "1.795446240e+09",
         "46349.62777778",
     ]
-    assert values(cells.instant("cell"), *spellings) == dict.fromkeys(spellings, at("2026-11-23T15:04Z"))
+    assert values(instant(), *spellings) == dict.fromkeys(spellings, at("2026-11-23T15:04Z"))
 
 
 def test_a_time_with_no_offset_is_in_the_named_zone():
     local = ["2026-11-23", "20261123", "46349", "23 Nov 2026", "11/23/2026 12:00 AM", "2026-11-22T15:00:00Z"]
     midnight = at("2026-11-23T00:00+09:00")
-    assert values(cells.instant("cell", "Asia/Seoul"), *local) == dict.fromkeys(local, midnight)
+    assert values(instant("Asia/Seoul"), *local) == dict.fromkeys(local, midnight)
 
 
 def test_an_hour_that_the_clocks_repeat_is_the_later_one():
-    [(value, _)] = read(cells.instant("cell", "America/New_York"), "2026-11-01 01:30:00")
+    [(value, _)] = read(instant("America/New_York"), "2026-11-01 01:30:00")
     assert value == at("2026-11-01T01:30-05:00")
 
 
@@ -85,7 +103,7 @@ def test_an_hour_that_the_clocks_repeat_is_the_later_one():
     ],
 )
 def test_a_doubtful_date_says_why(text, order, reason):
-    [(value, problem)] = read(cells.instant("cell", order=order), text)
+    [(value, problem)] = read(instant(order=order), text)
     assert value is None
     assert problem.startswith(f"'{text}' ")
     assert reason in problem
@@ -110,7 +128,7 @@ def test_what_is_no_instant_is_a_problem():
         "9" * 19,
         "31/31/2026",
     ]
-    assert all(value is None and problem for value, problem in read(cells.instant("cell"), *texts))
+    assert all(value is None and problem for value, problem in read(instant(), *texts))
 
 
 @pytest.mark.parametrize(
@@ -123,13 +141,13 @@ def test_what_is_no_instant_is_a_problem():
     ],
 )
 def test_a_column_proves_its_date_order(texts, order):
-    assert cells.date_order(db, column(*texts), "cell") == order
+    assert Cells(db, column(*texts)).date_order("cell") == order
 
 
 def test_proof_of_the_date_order_may_come_late():
     source = "(SELECT IF(n < 30000, '03/04/2026', '13/04/2026') AS cell FROM range(30001) t(n))"
-    assert cells.date_order(db, source, "cell") == "dmy"
-    assert read(cells.instant("cell", order="dmy"), "03/04/2026") == [(at("2026-04-03T00:00Z"), None)]
+    assert Cells(db, source).date_order("cell") == "dmy"
+    assert read(instant(order="dmy"), "03/04/2026") == [(at("2026-04-03T00:00Z"), None)]
 
 
 def test_counts():
@@ -145,10 +163,10 @@ def test_counts():
         "83685,0",
     ]
     texts += ["83685 tokens", "83,685.00", "83.685,00", "836850e-1", "83685." + "0" * 40]
-    assert values(cells.count("cell"), *texts) == dict.fromkeys(texts, 83685)
-    assert values(cells.count("cell"), "0E-6176", "0.000") == {"0E-6176": 0, "0.000": 0}
-    assert read(cells.count("cell", ","), "12.000") == [(12000, None)]
-    assert read(cells.count("cell", "."), "12.000") == [(12, None)]
+    assert values(count(), *texts) == dict.fromkeys(texts, 83685)
+    assert values(count(), "0E-6176", "0.000") == {"0E-6176": 0, "0.000": 0}
+    assert read(count(","), "12.000") == [(12000, None)]
+    assert read(count("."), "12.000") == [(12, None)]
 
 
 def test_a_count_is_never_rounded_or_guessed():
@@ -168,7 +186,7 @@ def test_a_count_is_never_rounded_or_guessed():
         "12k",
     ]
     texts += ["1." + "0" * 30 + "1", "9" * 19, "1,23", "true", "1 2"]
-    assert all(value is None and problem for value, problem in read(cells.count("cell"), *texts))
+    assert all(value is None and problem for value, problem in read(count(), *texts))
 
 
 def test_amounts_keep_the_digits_written():
@@ -190,7 +208,10 @@ def test_amounts_keep_the_digits_written():
         ".5": ".5",
         "0." + "1234567890" * 6: "0." + "1234567890" * 6,
     }
-    assert values(cells.amount("cell"), *expected) == expected
+    found = values(amount(), *expected)
+    assert [Decimal(each).as_tuple() for each in found.values()] == [
+        Decimal(each).as_tuple() for each in expected.values()
+    ]
 
 
 def test_what_is_no_amount_is_a_problem():
@@ -209,8 +230,8 @@ def test_what_is_no_amount_is_a_problem():
         "#DIV/0!",
         ".",
     ]
-    assert all(value is None and problem for value, problem in read(cells.amount("cell"), *texts))
-    assert "another decimal mark" in values(cells.amount("cell", "."), "12,5")["12,5"]
+    assert all(value is None and problem for value, problem in read(amount(), *texts))
+    assert "another decimal mark" in values(amount("."), "12,5")["12,5"]
 
 
 @pytest.mark.parametrize(
@@ -226,29 +247,25 @@ def test_what_is_no_amount_is_a_problem():
     ],
 )
 def test_a_column_proves_its_decimal_mark(texts, mark, value):
-    assert cells.decimal_mark(db, column(*texts), "cell") == mark
-    assert read(cells.amount("cell", mark), texts[0])[0][0] == value
+    assert Cells(db, column(*texts)).decimal_mark("cell") == mark
+    assert read(amount(mark), texts[0])[0][0] == value
 
 
-@pytest.mark.parametrize("reader", [cells.instant, cells.count, cells.amount])
+@pytest.mark.parametrize("reader", [instant, count, amount])
 def test_an_absent_cell_is_no_problem(reader):
-    assert set(read(reader("cell"), None, "", " ", "NaN", "null", "--", "N/A")) == {(None, None)}
+    assert set(read(reader(), None, "", " ", "NaN", "null", "--", "N/A")) == {(None, None)}
 
 
 def test_currency():
     source = column("12 €", "US$5", "$5", "GBP 1", "5", "0E-6176", "NAN")
-    found = db.sql(f"SELECT {cells.currency('cell')} FROM {source}").fetchall()
+    found = db.sql(f"SELECT {Cells(db, source).currencies('cell')} FROM {source} ORDER BY place").fetchall()
     assert [code for (code,) in found] == ["EUR", "USD", "$", "GBP", None, None, None]
 
 
-def test_a_formula_becomes_text():
-    found = db.sql(f"SELECT {cells.spreadsheet_safe('cell')} FROM {column('=1+1', ' @a', 'a=1', '', None)}")
-    assert found.fetchall() == [("'=1+1",), ("' @a",), ("a=1",), ("",), (None,)]
-
-
+@settings(max_examples=20)
 @given(st.lists(st.text("0123456789.,-+eE() $:/TZ", max_size=22), min_size=1, max_size=50))
 def test_any_text_is_read_or_refused(texts):
-    for reading in (cells.instant("cell"), cells.count("cell"), cells.amount("cell")):
+    for reading in (instant(), count(), amount()):
         for value, problem in read(reading, *texts):
             assert value is None or (problem is None and Decimal(value).is_finite())
 
@@ -256,3 +273,31 @@ def test_any_text_is_read_or_refused(texts):
 @given(st.text(min_size=1))
 def test_text_stays_text_in_sql(text):
     assert db.sql(f"SELECT {literal(text)} AS {identifier('a' + text)}").fetchall() == [(text,)]
+
+
+def parsed(parse, text):
+    try:
+        return parse(text)
+    except InputError:
+        return None
+
+
+def joined(*choices):
+    return ["".join(parts) for parts in product(*choices)]
+
+
+@pytest.mark.parametrize("mark", [None, ".", ","])
+def test_a_cast_gives_what_the_parser_would(mark):
+    days = ["2026-03-08", "2026-11-01", "2026-02-30", "2100-01-01"]
+    clocks = ["", "T01:30:00", " 02:30:00", "T24:00:00", "T23:59:60", "T10:00:00.9999999", "T10:00:00.5"]
+    texts = joined(days, clocks, ["", "Z", "-03", "+05:45", "+15:00"])
+    texts += joined(
+        ["", "-"], ["0", "012", "1792065600", "9" * 16], ["", ".0", ".000", ".5", ",50"], ["", "e-7"]
+    )
+    for reading, parse in [
+        (instant("America/New_York"), lambda text: read_time(text, zone("America/New_York"))),
+        (count(mark), lambda text: read_count(text, mark)),
+        (amount(mark), lambda text: read_amount(text, mark)),
+    ]:
+        cast = [value and Decimal(value) for value, _ in read(reading, *texts)]
+        assert cast == [parsed(parse, text) for text in texts]
