@@ -34,6 +34,6 @@ def flat_row(usage: Usage) -> dict[str, Any]:
             row[column] = plain(count) if isinstance(count, Decimal) else count
     if usage.extra:
         # A part would inherit the row's tier, where the usage says that it has none.
-        parts = (extra._replace(tier=extra.tier or "auto") for extra in usage.extra)
+        parts = (extra.replace(tier=extra.tier or "auto") for extra in usage.extra)
         row["extra"] = [flat_row(part) for part in parts]
     return row

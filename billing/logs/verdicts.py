@@ -94,7 +94,7 @@ class Judge:
         if not route.tariff or traits & Trait.UNTIMED:
             return None, route.unknown or _NO_TIME
         try:
-            usage = route.usage._replace(counts=_example(meters, kind.least_input), at=kind.first)
+            usage = route.usage.replace(counts=_example(meters, kind.least_input), at=kind.first)
             [charge] = self.book.cost(usage).charges
         except BillingError as error:
             return None, self._messages.setdefault(_DATES.sub("", str(error)), str(error))

@@ -115,7 +115,7 @@ class PriceBook:
         cost = Cost((Charge(card, billed, at, index.requested_tier, notes, usage.stated_cost),))
         for extra in usage.extra:
             provider = extra.provider or usage.provider
-            cost += self.cost(extra._replace(provider=provider, project=usage.project, at=at))
+            cost += self.cost(extra.replace(provider=provider, project=usage.project, at=at))
         if usage.incomplete:
             raise IncompleteError(f"{usage.incomplete}, so the cost is unknown; it is at least {cost}", cost)
         return cost

@@ -1,15 +1,18 @@
 """What one request used, and how it was served."""
 
-from collections.abc import Mapping
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, Self
+
+from msgspec import Struct, structs
+
+from billing.errors import BillingError
 
 
-class Usage(NamedTuple):
+class Usage(Struct, gc=False):
     """`counts` are by flat-log column and inclusive, so `input_tokens` is the total input."""
 
     model: str
-    counts: Mapping[str, object]
+    counts: dict[str, Any]
     provider: str | None = None
     id: str | None = None
     at: int | None = None
@@ -23,3 +26,12 @@ class Usage(NamedTuple):
     extra: tuple["Usage", ...] = ()  # billed with this request, each under its own model and band
     incomplete: str | None = None  # why the counts are only a floor
     rejected: bool = False  # turned away before any work was done
+    # The rest is what a log says beside the usage.
+    host: str | None = None
+    status: str | None = None
+    tags: dict[str, str] | None = None
+    problem: BillingError | None = None  # why the record cannot be read
+    unread_cost: str | None = None  # a stated cost that is no amount, as it is written
+
+    def replace(self, **fields: Any) -> Self:
+        return structs.replace(self, **fields)

@@ -21,15 +21,15 @@ def with_iterations(usage: Usage, body: Any) -> Usage:
     extra = []
     if served_by and isinstance(served_by[-1], str):
         # A stream starts under the name of the model that went on to decline.
-        usage = usage._replace(model=served_by[-1])
+        usage = usage.replace(model=served_by[-1])
         extra += _declined_attempts(usage, body)
     for iteration in iterations:
         if (kind := value_at(iteration, "type")) == "compaction":
             extra.append(_pass(iteration, usage))
         elif kind == "advisor_message":
             # Fast mode speeds up the model that was asked for, not its advisor.
-            extra.append(_pass(iteration, usage)._replace(tier=value_at(body, "usage.service_tier")))
-    return usage._replace(extra=tuple(extra))
+            extra.append(_pass(iteration, usage).replace(tier=value_at(body, "usage.service_tier")))
+    return usage.replace(extra=tuple(extra))
 
 
 def with_refusal(usage: Usage, body: Any) -> Usage:
@@ -38,7 +38,7 @@ def with_refusal(usage: Usage, body: Any) -> Usage:
         return usage
     if value_at(details, "category") in _BILLED_REFUSALS:
         return usage
-    return usage._replace(counts={}, notes=(*usage.notes, _FREE_REFUSAL))
+    return usage.replace(counts={}, notes=(*usage.notes, _FREE_REFUSAL))
 
 
 def _declined_attempts(usage: Usage, body: Any) -> list[Usage]:
@@ -64,4 +64,4 @@ def _pass(iteration: Any, usage: Usage) -> Usage:
     if not found or found[1]:
         raise UnpricedError("one of the response's iterations has no token counts, so its cost is unknown")
     part = to_usage(found, value_at(iteration, "model") or usage.model)
-    return part._replace(tier=usage.tier, region=usage.region)
+    return part.replace(tier=usage.tier, region=usage.region)

@@ -31,9 +31,7 @@ def with_modalities(spelled: Callable[[str], str], usage: Usage, body: Any) -> U
                 if column == "cache_read_tokens":
                     counts[f"{modality}_input_tokens"] -= tokens  # the prompt's details include the cached
     # Cached video has no meter: it costs what cached text does.
-    return usage._replace(
-        counts={**usage.counts, **{c: n for c, n in counts.items() if n and c in BY_COLUMN}}
-    )
+    return usage.replace(counts={**usage.counts, **{c: n for c, n in counts.items() if n and c in BY_COLUMN}})
 
 
 def with_grounding(spelled: Callable[[str], str], usage: Usage, body: Any) -> Usage:
@@ -53,8 +51,8 @@ def with_grounding(spelled: Callable[[str], str], usage: Usage, body: Any) -> Us
     }
     sources = (source for ground in grounds for source in items_at(ground, spelled("groundingChunks")))
     if any(value_at(source, "maps") is not None for source in sources):
-        return usage._replace(incomplete="grounding with Google Maps has a fee for which there is no meter")
+        return usage.replace(incomplete="grounding with Google Maps has a fee for which there is no meter")
     if not queries:
         return usage
     searches = {"web_searches": len(queries), "further_web_searches": len(queries) - 1}
-    return usage._replace(counts={**usage.counts, **searches})
+    return usage.replace(counts={**usage.counts, **searches})

@@ -26,12 +26,12 @@ def _with_hosted_tools(usage: Usage, body: Any) -> Usage:
         return tally(body, Tally("output", {"type": (kind,)}))
 
     if calls("image_generation_call") or value_at(body, "tool_usage.image_gen.total_tokens"):
-        usage = usage._replace(extra=(_generated_images(body),))
+        usage = usage.replace(extra=(_generated_images(body),))
     if tally(body, formats.PREVIEW_SEARCH_TOOL):
         usage = _counting(usage, preview_web_searches=usage.counts.get("web_searches"))
     if calls("code_interpreter_call"):
         note = "Containers are billed by time, which a response does not give. Their fee is not included."
-        usage = usage._replace(notes=(*usage.notes, note))
+        usage = usage.replace(notes=(*usage.notes, note))
     return usage
 
 
@@ -59,8 +59,8 @@ def _as_images(usage: Usage, body: Any) -> Usage:
         counts = {
             column: read_count(value_at(svg, column), column) for column in ("input_tokens", "output_tokens")
         }
-        usage = usage._replace(extra=(Usage(author, counts),))
-    return usage._replace(counts=_image_counts(used), at=usage.at or response_time(value_at(body, "created")))
+        usage = usage.replace(extra=(Usage(author, counts),))
+    return usage.replace(counts=_image_counts(used), at=usage.at or response_time(value_at(body, "created")))
 
 
 def _image_counts(used: Any) -> dict[str, Any]:
@@ -100,11 +100,9 @@ def _with_unlisted_tokens(usage: Usage, body: Any) -> Usage:
         )
     note = f"total_tokens has {unlisted:,} more than the input and the output. "
     if value_at(body, "usage.completion_tokens_details.reasoning_tokens") is not None:
-        return usage._replace(notes=(*usage.notes, f"{note}They are not included."))
+        return usage.replace(notes=(*usage.notes, f"{note}They are not included."))
     usage = _counting(usage, output_tokens=output + unlisted)
-    return usage._replace(
-        notes=(*usage.notes, f"{note}They are taken to be reasoning, and billed as output.")
-    )
+    return usage.replace(notes=(*usage.notes, f"{note}They are taken to be reasoning, and billed as output."))
 
 
 def _with_xai_charges(usage: Usage, body: Any) -> Usage:
@@ -113,7 +111,7 @@ def _with_xai_charges(usage: Usage, body: Any) -> Usage:
         return usage
     tools = fields(value_at(body, "usage.server_side_tool_usage_details"))
     unmetered = next(filter(tools.get, _XAI_TOOLS), None)
-    return usage._replace(
+    return usage.replace(
         stated_cost=EXACT.scaleb(to_decimal(ticks, "cost_in_usd_ticks"), _TICK_POWER),
         incomplete=unmetered and f"the response's {unmetered} have a fee for which there is no meter",
     )
@@ -122,13 +120,13 @@ def _with_xai_charges(usage: Usage, body: Any) -> Usage:
 def _with_deferred_tools(usage: Usage, body: Any) -> Usage:
     if not value_at(body, "usage.deferred_tools_details.turns"):
         return usage
-    return usage._replace(incomplete="the response counts only the last of the calls that its tools caused")
+    return usage.replace(incomplete="the response counts only the last of the calls that its tools caused")
 
 
 def _as_unfinished(usage: Usage, body: Any) -> Usage:
     if first_at(body, formats.UNFINISHED) is None:
         return usage
-    return usage._replace(incomplete="the response has not finished")
+    return usage.replace(incomplete="the response has not finished")
 
 
 def _with_audio_seconds(usage: Usage, body: Any) -> Usage:
@@ -136,7 +134,7 @@ def _with_audio_seconds(usage: Usage, body: Any) -> Usage:
     if not (seconds := read_count(value_at(body, "usage.prompt_audio_seconds"), "audio_seconds")):
         return usage
     if value_at(body, "text") is not None:
-        return usage._replace(counts={"audio_seconds": seconds})
+        return usage.replace(counts={"audio_seconds": seconds})
     return _counting(usage, audio_seconds=seconds)
 
 
@@ -156,7 +154,7 @@ def _with_annotations(usage: Usage, body: Any) -> Usage:
 
 
 def _counting(usage: Usage, **counts: object) -> Usage:
-    return usage._replace(counts={**usage.counts, **counts})
+    return usage.replace(counts={**usage.counts, **counts})
 
 
 RARE_SHAPES: dict[str, tuple[Callable[[Usage, Any], Usage], ...]] = {

@@ -58,7 +58,7 @@ def price_response(
     usage = read_usage(response, request)
     untimed = at is None and usage.at is None
     return book.cost(
-        usage._replace(
+        usage.replace(
             at=usage.at if at is None else to_instant(at),
             notes=(*usage.notes, _NO_TIME) if untimed else usage.notes,
             provider=provider or usage.provider,
@@ -81,7 +81,7 @@ def read_usage(response: Any, request: Any = None) -> Usage:
         usage = _read_whole(body, model)
     if request is None:
         return usage
-    return usage._replace(
+    return usage.replace(
         requested_tier=first_at(request, formats.REQUESTED_TIER),
         window=first_at(request, formats.REQUESTED_WINDOW),
         region=usage.region or first_at(request, formats.REQUESTED_REGION),
@@ -148,7 +148,7 @@ def _read_stream(events: Any, model: Any) -> Usage:
     # A modality can be cheaper than text, so even a floor has to count it.
     if rare and _is_gemini(stream.body):
         usage = _with_rare_shapes(usage, wire, stream.body)
-    return usage._replace(incomplete=why)
+    return usage.replace(incomplete=why)
 
 
 def _read_batch_line(line: Mapping[str, Any], model: Any) -> Usage:
@@ -166,7 +166,7 @@ def _read_batch_line(line: Mapping[str, Any], model: Any) -> Usage:
         raise UnpricedError(f"the batch request failed with status {quoted(status)} and reported no usage")
     usage = _read_whole(fields(body), model)
     tier = formats.BATCH_TIER
-    return usage._replace(tier=tier, extra=tuple(extra._replace(tier=tier) for extra in usage.extra))
+    return usage.replace(tier=tier, extra=tuple(extra.replace(tier=tier) for extra in usage.extra))
 
 
 def _is_among(status: object, statuses: tuple[int, ...]) -> bool:

@@ -233,11 +233,11 @@ class Call:
         quantities = low.charges[0].quantities
         tokens = sum(int(quantities.get(meter, 0)) for meter in ("input", "cache_read"))
         counts = {"input_tokens": tokens, "cache_read_tokens": quantities.get("cache_read", 0)}
-        return usage._replace(counts=counts, tier=low.tier, requested_tier=None)
+        return usage.replace(counts=counts, tier=low.tier, requested_tier=None)
 
     def _cost_so_far(self, usage: Usage) -> Decimal:
         try:
-            return self.tracking.book.cost(usage._replace(incomplete=None)).total
+            return self.tracking.book.cost(usage.replace(incomplete=None)).total
         except BillingError:
             return ZERO
 
@@ -251,7 +251,7 @@ class Call:
     def _placed(self, usage: Usage) -> Usage:
         """Add what only the client knows."""
         unstated = usage.tier is None and usage.requested_tier in (None, "auto")
-        return usage._replace(
+        return usage.replace(
             provider=self.provider,
             at=usage.at or self.started,
             tier=self.tracking.default_tier if unstated else usage.tier,
