@@ -7,11 +7,11 @@ from typing import Any, Self
 
 from billing.errors import IncompleteError, TableError
 from billing.meters import Quantity, split, total_input
-from billing.pricing.card_index import BLOCK_SECONDS, CardIndex
+from billing.pricing.card_index import CardIndex
 from billing.pricing.charge import Charge
 from billing.pricing.cost import Cost
 from billing.pricing.directory import Directory
-from billing.pricing.tariff import Tariff
+from billing.pricing.tariff import BLOCK_SECONDS, Tariff
 from billing.pricing.usage import Usage
 from billing.reading.files import PathLike
 from billing.reading.times import When, to_instant
@@ -69,12 +69,12 @@ class PriceBook:
         # The usual counts are parameters, because Python matches those far faster than other keywords.
         if input_tokens is not None:
             counts["input_tokens"] = input_tokens
-        if output_tokens is not None:
-            counts["output_tokens"] = output_tokens
         if cache_read_tokens is not None:
             counts["cache_read_tokens"] = cache_read_tokens
         if cache_write_tokens is not None:
             counts["cache_write_tokens"] = cache_write_tokens
+        if output_tokens is not None:
+            counts["output_tokens"] = output_tokens
         if web_searches is not None:
             counts["web_searches"] = web_searches
         at = to_instant(at)

@@ -5,10 +5,6 @@ from functools import partial
 from billing.pricing.card import RateCard
 from billing.pricing.tariff import Tariff
 from billing.pricing.usage import Usage
-from billing.reading.times import DAY, LATEST
-
-# A schedule changes without end, so an index covers only one block of time.
-BLOCK_SECONDS = 48 * DAY
 
 
 class CardIndex:
@@ -26,10 +22,7 @@ class CardIndex:
         self.notes: tuple[str, ...] = ()
         if tier != tariff.tier_name(usage.tier):
             self.notes = (f"The tier served was not reported, so the one asked for, {tier}, is used.",)
-        start = at - at % BLOCK_SECONDS
-        self.edges = tariff.edges(start, start + BLOCK_SECONDS)
-        if start < LATEST < start + BLOCK_SECONDS:
-            self.edges = sorted([*self.edges, LATEST])
+        self.edges = tariff.edges_in_block(at)
         self.thresholds = tariff.thresholds
         self.cards: list[list[RateCard | None]] = [
             [None] * (len(self.thresholds) + 1) for _ in range(len(self.edges) + 1)

@@ -10,10 +10,12 @@ from billing.money import ZERO
 from billing.pricing.card import STANDARD, Choice, RateCard
 from billing.pricing.rules import rate_card
 from billing.pricing.terms import Terms, terms_at
-from billing.reading.times import ALWAYS, LATEST, NEVER, day_or_iso, iso
+from billing.reading.times import ALWAYS, DAY, LATEST, NEVER, day_or_iso, iso
 from billing.tables.records import Model, Rules, Term, Version
 
 MAX_CARDS = 4096
+# A schedule changes without end, so its edges are worked out for one block of time at once.
+BLOCK_SECONDS = 48 * DAY
 _TIER_NAMES = {"default": STANDARD, "auto": ""}
 _REGION_NAMES = {"global": ""}
 _WINDOW_NAMES = {"soonest": ""}
@@ -54,6 +56,7 @@ class Tariff:
         dated: tuple[Version | Rules | Term, ...] = (*model.versions, *layers, *self.contract)
         self.changes = sorted({edge for item in dated for edge in (item.start, item.end)} - {ALWAYS, NEVER})
         self._terms: dict[int, Terms] = {}
+        self._edges: dict[int, list[int]] = {}
         self._cards: dict[tuple[Terms, Choice], RateCard] = {}
 
     def card(
@@ -125,12 +128,20 @@ class Tariff:
 
     def edges(self, start: int, end: int) -> list[int]:
         """The instants strictly between `start` and `end` at which a card may change, in order."""
-        changes = [change for change in self.changes if start < change < end]
+        changes = sorted(change for change in {*self.changes, LATEST} if start < change < end)
         edges = list(changes)
         for opens, closes in pairwise([max(start, 0), *changes, min(end, LATEST)]):
             if 0 <= opens < LATEST and self.version(opens) and (schedule := self.terms(opens).schedule):
                 edges += schedule.edges(opens, min(closes, LATEST))
         return sorted(edges)
+
+    def edges_in_block(self, at: int) -> list[int]:
+        """The `edges` of the block that holds `at`."""
+        self.terms(at)  # refuses a time with no price, so that no block is kept for it
+        start = at - at % BLOCK_SECONDS
+        if start not in self._edges:
+            self._edges[start] = self.edges(start, start + BLOCK_SECONDS)
+        return self._edges[start]
 
     def tier_name(self, tier: str | None) -> str | None:
         """The provider's tier under the one name used here. `auto` is not a tier, and gives None."""

@@ -162,13 +162,16 @@ def window_spans(window: Data) -> list[tuple[int, int]]:
     )
 
 
+def dated_slots(schedule: Data) -> list[Slot]:
+    return [Slot(*span(slot), to_percent(slot["percent_off"])) for slot in schedule.get("dated") or ()]
+
+
 def _schedule(data: Data) -> Schedule:
     weekly = (
         Slot(start, end, to_percent(window["percent_off"]))
         for window in data.get("windows") or ()
         for start, end in window_spans(window)
     )
-    dated = (Slot(*span(slot), to_percent(slot["percent_off"])) for slot in data.get("dated") or ())
     return Schedule(
         timezone=zone(data["timezone"]),
         meters=meters_named(data.get("applies_to") or "tokens"),
@@ -177,5 +180,5 @@ def _schedule(data: Data) -> Schedule:
             as_datetime(to_instant(holiday["date"])).date(): to_percent(holiday["percent_off"])
             for holiday in data.get("holidays") or ()
         },
-        dated=tuple(sorted(dated)),
+        dated=tuple(sorted(dated_slots(data))),
     )

@@ -11,7 +11,7 @@ from billing.errors import InputError, did_you_mean, quoted
 from billing.meters import GROUPS, METERS
 from billing.money import to_decimal
 from billing.reading.times import as_datetime, to_instant, zone
-from billing.tables.building import listed, to_percent, to_whole
+from billing.tables.building import to_percent, to_whole
 from billing.tables.schedule import to_minute, to_weekdays
 
 
@@ -80,7 +80,7 @@ def _one_of(names: list[str], what: str) -> Any:
 
 
 def _or_one(value: object) -> object:
-    return list(listed(value)) if isinstance(value, str) else value
+    return [value] if isinstance(value, str) else value
 
 
 def _number(**limits: int) -> WithJsonSchema:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from billing.money import plain
 from billing.reading.times import day_or_iso, iso
-from billing.tables.building import Data, span, to_percent
+from billing.tables.building import Data, dated_slots, span
 from billing.tables.schedule import Slot
 
 
@@ -42,21 +42,22 @@ def appended(history: Sequence[Data], coming: list[PricePeriod], checked: int, s
     return versions
 
 
+def pricing_of(version: Data, *left_out: str) -> dict[str, Any]:
+    """A version's keys, less those that say when it holds and where it comes from."""
+    dropped = {"from", "until", "checked", "source", *left_out}
+    return {key: value for key, value in version.items() if key not in dropped}
+
+
 def _periods_of(version: Data, end: int) -> list[PricePeriod]:
     """A version up to `end`, taken apart again."""
-    pricing = {
-        key: value for key, value in version.items() if key not in ("from", "until", "checked", "source")
-    }
-    schedule = dict(pricing.pop("schedule", None) or {})
-    dated = schedule.pop("dated", None) or ()
-    if schedule.keys() - {"timezone"}:
-        pricing["schedule"] = schedule
-    slots = (Slot(*span(slot), to_percent(slot["percent_off"])) for slot in dated)
+    pricing, schedule = pricing_of(version, "schedule"), version.get("schedule") or {}
+    if schedule.keys() - {"timezone", "dated"}:
+        pricing["schedule"] = {key: value for key, value in schedule.items() if key != "dated"}
     return [
         PricePeriod(span(version)[0], end, pricing),
         *(
             PricePeriod(slot.start, min(slot.end, end), pricing, slot.percent_off)
-            for slot in slots
+            for slot in dated_slots(schedule)
             if slot.start < end
         ),
     ]

@@ -13,12 +13,11 @@ from billing.tables.loading import Document, bundled_documents
 from billing.tables.yaml_text import YamlText
 from billing.upkeep.importers.listing import Listing, Omission
 from billing.upkeep.importers.providers import makes
-from billing.upkeep.versions import PricePeriod, appended
+from billing.upkeep.versions import PricePeriod, appended, pricing_of
 from billing.upkeep.writing import table_text
 
 RULES = {"undated": {"assumes": "The source does not say since when this price has held."}}
 _REVIEWED = "the name has been priced as a reviewed model, and still is"
-_STAMP = ("from", "until", "checked", "source")
 Name = tuple[str, str]  # a provider, and a model's id or alias there
 
 
@@ -131,10 +130,6 @@ def _after(history: Sequence[Data], periods: list[PricePeriod], now: int) -> lis
     )
     last = next((version for version in reversed(history) if span(version)[0] < start), None)
     # The same prices go on as one version, whether or not the source has since gained or lost their date.
-    if last and first.pricing and _without(last, *_STAMP, "rules") == _without(first.pricing, "rules"):
-        first = first._replace(pricing=_without(last, *_STAMP))
+    if last and first.pricing and pricing_of(last, "rules") == pricing_of(first.pricing, "rules"):
+        first = first._replace(pricing=pricing_of(last))
     return [first._replace(start=start), *rest]
-
-
-def _without(version: Data, *keys: str) -> Data:
-    return {key: value for key, value in version.items() if key not in keys}
