@@ -92,7 +92,7 @@ def split(counts: Mapping[str, object]) -> dict[str, Quantity]:
     {'input': 70, 'cache_read': 30}
     """
     quantities: dict[str, Quantity] = {}
-    used_up = False
+    was_negative = False
     for column, count in counts.items():
         try:
             meter = BY_COLUMN[column]
@@ -106,9 +106,11 @@ def split(counts: Mapping[str, object]) -> dict[str, Quantity]:
             quantities[name] = quantities[name] + count if name in quantities else count
             if outer:
                 rest = quantities[outer] = quantities.get(outer, 0) - count
-                if rest <= 0:
-                    used_up = True
-    if used_up:
+                if rest == 0:
+                    del quantities[outer]
+                elif rest < 0:
+                    was_negative = True
+    if was_negative:
         for name, quantity in quantities.items():
             if quantity < 0:
                 raise InputError(_exceeded(METERS[name], counts))

@@ -56,12 +56,15 @@ class PriceBook:
         window: str | None = None,
         project: str | None = None,
         requested_tier: str | None = None,
+        *,
+        cache_write_1h_tokens: int | None = None,
+        audio_input_tokens: int | None = None,
         **counts: Quantity,
     ) -> Cost:
         """The cost of one request, served on `tier`, that started at `at` (now by default).
 
         `input_tokens` is the total input, with cache reads and writes. Other meters are named by their
-        column, such as `cache_write_1h_tokens`.
+        column, such as `file_searches`.
 
         >>> print(billing.price("gpt-5.6-sol", input_tokens=300_000, tier="fast", at="2026-10-15"))
         $4.80
@@ -73,6 +76,10 @@ class PriceBook:
             counts["cache_read_tokens"] = cache_read_tokens
         if cache_write_tokens is not None:
             counts["cache_write_tokens"] = cache_write_tokens
+        if cache_write_1h_tokens is not None:
+            counts["cache_write_1h_tokens"] = cache_write_1h_tokens
+        if audio_input_tokens is not None:
+            counts["audio_input_tokens"] = audio_input_tokens
         if output_tokens is not None:
             counts["output_tokens"] = output_tokens
         if web_searches is not None:
