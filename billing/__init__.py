@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from billing.reconciliation.result import Reconciliation
     from billing.render.result import export
     from billing.statements.result import Statements
-    from billing.tracking.track import tagged
+    from billing.tracking.tags import tagged
     from billing.upkeep.importers.importing import import_prices
 
     price = default_catalog().price
@@ -66,7 +66,7 @@ _HOMES = {
     "Statements": "billing.statements.result",
     "export": "billing.render.result",
     "import_prices": "billing.upkeep.importers.importing",
-    "tagged": "billing.tracking.track",
+    "tagged": "billing.tracking.tags",
 }
 __all__ = [
     "Analysis",

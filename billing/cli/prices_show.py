@@ -13,6 +13,7 @@ from billing.pricing.card import STANDARD, RateCard
 from billing.pricing.explanation import rate_shown, rate_unit
 from billing.pricing.tariff import Tariff
 from billing.reading.times import day_or_iso, iso, to_instant
+from billing.render.text import table_lines
 
 app = typer.Typer()
 
@@ -52,7 +53,7 @@ def show(
     print(f"Source: {version.source}", *filter(None, [version.note]), sep="\n")
     if week.has_discounts:
         print()
-        print_table(*week.table())
+        print(*table_lines(week.table(), ""), sep="\n")
 
 
 def _facts(tariff: Tariff) -> Iterator[str]:

@@ -8,6 +8,7 @@ import typer
 
 from billing.cli import estimate as shared
 from billing.cli.options import At, Json, Tables, load_catalog, print_json
+from billing.render.text import report_text
 
 app = typer.Typer()
 
@@ -43,4 +44,4 @@ def cheapest(
     if as_json:
         print_json(best.to_dict())
     else:
-        print(best, *(f"  {note}" for note in best.notes), sep="\n")
+        print(report_text(best.to_report()))

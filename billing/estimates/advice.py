@@ -1,69 +1,73 @@
 """Changes to a request that would cost less, each priced by estimating the changed request."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
+from msgspec.structs import replace
+
 from billing.errors import UnpricedError
-from billing.estimates.bounds import bands_of, ceiling, likely
-from billing.estimates.job import Job
+from billing.estimates.bounds import ceiling, cheapest_start, expected_cost
+from billing.estimates.profile import RequestProfile
 from billing.estimates.prompt import TokenCount
 from billing.estimates.request_body import ENDPOINTS
-from billing.estimates.schedule import cheapest_start
 from billing.money import EXACT, shown
 from billing.pricing.card import STANDARD
 from billing.pricing.cost import Cost, is_downgrade
 from billing.reading.times import DAY, iso
 
+# The start of a sentence, and the fields of the profile that it changes.
+Suggestions = Iterator[tuple[str, dict[str, Any]]]
+Pricer = Callable[[RequestProfile], Cost | None]
 _SUGGESTED_OUTPUT_LIMIT = 4_000
 
 
-def advice(job: Job, expected: Cost, high: Cost | None) -> Iterator[str]:
-    for sentence, changed in _cheaper_requests(job, expected):
-        if saving := _saving(expected, changed, likely):
-            yield f"{sentence} saves {saving}."
-    for sentence, changed in _tighter_requests(job):
-        if high and (saving := _saving(high, changed, ceiling)):
-            yield f"{sentence} lowers the ceiling by {saving}."
+def advice(request: RequestProfile, expected: Cost, high: Cost | None) -> Iterator[str]:
+    yield from _savings(request, _cheaper(request, expected), "saves", expected, expected_cost)
+    if high is not None:
+        yield from _savings(
+            request, _tighter(request), "lowers the ceiling by", high, lambda new: ceiling(new)[0]
+        )
 
 
-def _cheaper_requests(job: Job, expected: Cost) -> Iterator[tuple[str, Job]]:
+def _savings(
+    request: RequestProfile, suggestions: Suggestions, verb: str, before: Cost, price: Pricer
+) -> Iterator[str]:
+    for sentence, changes in suggestions:
+        try:
+            after = price(request.changed(**changes))
+        except UnpricedError:
+            continue
+        if after is not None and after.currency == before.currency and after.total < before.total:
+            yield f"{sentence} {verb} {shown(EXACT.subtract(before.total, after.total), before.currency)}."
+
+
+def _cheaper(request: RequestProfile, expected: Cost) -> Suggestions:
     card = expected.charges[0].card
-    if card.band and (over := job.tokens.expected - card.band) > 0:
-        about = "" if job.tokens.method == "given" else "about "
+    if card.band and (over := request.tokens.expected - card.band) > 0:
+        about = "" if request.tokens.method == "given" else "about "
         text = f"The input is {about}{over:,} tokens over the band at {card.band:,}; trimming"
-        yield text, _with_input(job, card.band)
-    if job.endpoint != "messages" and card.tier == STANDARD:
-        yield 'If it can wait, `service_tier: "flex"`', _on_tier(job, "flex")
+        yield text, _with_input(card.band)
+    if request.endpoint != "messages" and card.tier == STANDARD:
+        yield 'If it can wait, `service_tier: "flex"`', _on_tier(request, "flex")
     if is_downgrade(card.tier, STANDARD):
-        yield "The standard tier", _on_tier(job, STANDARD)
-    start = cheapest_start(job, job.at + DAY)
-    yield f"Sending at {iso(start)}", replace(job, at=start)
+        yield "The standard tier", _on_tier(request, STANDARD)
+    start = cheapest_start(request, request.at + DAY)
+    yield f"Sending at {iso(start)}", {"at": start}
 
 
-def _tighter_requests(job: Job) -> Iterator[tuple[str, Job]]:
-    if job.output_limit is None:
-        limit = max(_SUGGESTED_OUTPUT_LIMIT, job.output_hint or 0)
-        yield f"`{ENDPOINTS[job.endpoint].output_limits[0]}: {limit}`", replace(job, output_limit=limit)
-    if job.conditions.tier is None:
-        yield '`service_tier: "default"`', _on_tier(job, STANDARD)
-    if job.tokens.method == "bytes" and not job.unseen:
-        yield "An exact count as `input_tokens`, if it is as expected,", _with_input(job, job.tokens.expected)
+def _tighter(request: RequestProfile) -> Suggestions:
+    if request.output_limit is None:
+        limit = max(_SUGGESTED_OUTPUT_LIMIT, request.output_hint or 0)
+        yield f"`{ENDPOINTS[request.endpoint].output_limits[0]}: {limit}`", {"output_limit": limit}
+    if request.conditions.tier is None:
+        yield '`service_tier: "default"`', _on_tier(request, STANDARD)
+    if request.tokens.method == "bytes" and not request.unseen:
+        yield "An exact count as `input_tokens`, if it is as expected,", _with_input(request.tokens.expected)
 
 
-def _on_tier(job: Job, tier: str) -> Job:
-    return replace(job, conditions=job.conditions._replace(tier=tier))
+def _on_tier(request: RequestProfile, tier: str) -> dict[str, Any]:
+    return {"conditions": replace(request.conditions, tier=tier)}
 
 
-def _with_input(job: Job, tokens: int) -> Job:
-    return replace(job, tokens=TokenCount(tokens, tokens, tokens, "given"))
-
-
-def _saving(before: Cost, job: Job, price: Callable[[Job, Any], Cost | tuple[str, ...]]) -> str | None:
-    try:
-        after = price(job, bands_of(job))
-    except UnpricedError:
-        return None
-    if not isinstance(after, Cost) or after.currency != before.currency or after.total >= before.total:
-        return None
-    return shown(EXACT.subtract(before.total, after.total), before.currency)
+def _with_input(tokens: int) -> dict[str, Any]:
+    return {"tokens": TokenCount(tokens, tokens, tokens, "given")}

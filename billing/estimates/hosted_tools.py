@@ -1,7 +1,9 @@
 """What a request lets the provider do on its own: run tools, and call the model again with their results."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from billing.errors import quoted
 from billing.estimates.prompt import Prompt
@@ -22,36 +24,25 @@ _WITHOUT_CEILING = {
     ("code_interpreter", "code_execution", "shell"): "runs in a container that is billed by time",
     ("image_generation", "advisor"): "is billed at another model's rates",
 }
-# A body with none of these asks for no hosted work.
-_KEYS = frozenset({
-    "tools", "mcp_servers", "web_search_options", "reasoning", "multi_agent", "context_management",
-    "compaction", "fallbacks", "prompt",
-})  # fmt: skip
 
 
-class HostedWork(NamedTuple):
+class HostedWork(Struct, frozen=True):
     passes: int = 1  # the most calls to the model
     fees: tuple[str, ...] = ()  # the meters that a tool call may be billed on
     calls: int = 0  # the most tool calls that carry a fee
     unbounded: tuple[str, ...] = ()
 
 
-NO_HOSTED_WORK = HostedWork()
-
-
 def hosted_work(body: Mapping[str, Any], endpoint: str, prompt: Prompt) -> HostedWork:
     """Read the request's tools, adding their definitions to the prompt."""
-    if _KEYS.isdisjoint(body) and not prompt.added_tools:
-        return NO_HOSTED_WORK
     tools = [*list_in(body, "tools"), *prompt.added_tools]
-    hosted = [tool for tool in _built_in(tools, prompt) if not _run_by_caller(tool)]
-    unbounded = list(_open_ended_settings(body))
+    hosted, unbounded = _hosted_tools(tools, prompt), list(_open_ended_settings(body))
     if body.get("mcp_servers"):
         hosted.append({"type": "mcp"})
-    if any(str(tool["type"]).startswith("mcp") for tool in hosted):
+    if hosted and any(str(tool["type"]).startswith("mcp") for tool in hosted):
         prompt.unseen.append("an MCP server's tools")
     if not hosted or body.get("tool_choice") in ("none", {"type": "none"}):
-        return HostedWork(unbounded=tuple(unbounded)) if unbounded else NO_HOSTED_WORK
+        return HostedWork(unbounded=tuple(unbounded))
     unbounded += filter(None, map(_why_unbounded, hosted))
     charged = [tool for tool in hosted if _fee(tool)]
     if endpoint == "messages":
@@ -68,16 +59,17 @@ def hosted_work(body: Mapping[str, Any], endpoint: str, prompt: Prompt) -> Hoste
     return HostedWork(passes, fees, calls if fees else 0, tuple(unbounded))
 
 
-def _built_in(tools: Sequence[Any], prompt: Prompt) -> list[Mapping[str, Any]]:
-    built_in = []
+def _hosted_tools(tools: Sequence[Any], prompt: Prompt) -> list[Mapping[str, Any]]:
+    hosted = []
     for given in tools:
         tool = fields_of(given, "tools")
         prompt.add_marker(tool)
         prompt.schemas.append(tool)
         if str(tool.get("type") or "custom") not in _DEFINED_BY_CALLER:
             prompt.built_in_tools += 1
-            built_in.append(tool)
-    return built_in
+            if not _run_by_caller(tool):
+                hosted.append(tool)
+    return hosted
 
 
 def _run_by_caller(tool: Mapping[str, Any]) -> bool:
@@ -99,8 +91,7 @@ def _why_unbounded(tool: Mapping[str, Any]) -> str | None:
 
 
 def _open_ended_settings(body: Mapping[str, Any]) -> Iterator[str]:
-    """A setting that is read here must be in `_KEYS`."""
-    if isinstance(body.get("web_search_options"), Mapping):
+    if "web_search_options" in body and isinstance(body["web_search_options"], Mapping):
         yield "Chat Completions cannot limit searches: send to Responses and set `max_tool_calls`"
     if "reasoning" in body and object_in(body, "reasoning").get("mode") == "pro":
         yield 'pro mode bills any number of calls to the model: set `reasoning.mode` to "standard"'

@@ -17,18 +17,18 @@ _JPEG_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _JPEG_HEADER_CHARACTERS = 1_000_000
 
 
-class Picture(NamedTuple):
+class InputImage(NamedTuple):
     data: str  # base64, or empty for an image sent by URL or file id
     detail: str
 
 
-def image_tokens(picture: Picture, model: str) -> tuple[int, int | None]:
+def image_tokens(image: InputImage, model: str) -> tuple[int, int | None]:
     """The likely and the greatest number of tokens. The greatest is None for a model with no known rule."""
     rule = _rule(model)
     if rule is None:
         return _TOKENS_WITHOUT_A_RULE, None
-    most = rule["most"].get(picture.detail, rule["most"]["auto"])
-    size = image_size(picture.data)
+    most = rule["most"].get(image.detail, rule["most"]["auto"])
+    size = image_size(image.data)
     likely = min(most, _patches(size or ASSUMED_SIZE, rule))
     return _tokens(likely, rule), _tokens(likely if size else most, rule)
 

@@ -7,13 +7,14 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from billing.errors import InputError
-from billing.estimates.images import Picture, image_tokens
+from billing.estimates.images import InputImage, image_tokens
 from billing.estimates.request_values import fields_of, list_in, object_in
-from billing.estimates.tokens import Range, ceiling_by_bytes, count_by_bytes, tiktoken_counter
+from billing.estimates.tokens import Range, count_by_bytes, most_by_bytes, tiktoken_counter
 from billing.tables.records import Model
 
 DEEPEST_CONTENT = 16
 
+_PLAIN_MESSAGE = frozenset({"type", "role", "content"})
 _TEXT_PARTS = frozenset({"text", "input_text", "output_text"})
 _IMAGE_PARTS = frozenset({"image", "image_url", "input_image", "computer_screenshot"})
 # Items whose whole content is in the body, and which the provider words in its own way.
@@ -69,7 +70,7 @@ class Prompt:
         self.texts: list[str] = []
         self.calls: list[Any] = []
         self.schemas: list[Any] = []
-        self.pictures: list[Picture] = []
+        self.images: list[InputImage] = []
         self.unseen: list[str] = []
         self.added_tools: list[Any] = []  # those that an item of the conversation brings
         self.lifetimes: list[Any] = []  # the `ttl` of each cache marker; None for the default
@@ -83,7 +84,7 @@ class Prompt:
         elif isinstance(content, (list, tuple)):
             self._add_list(content, place, depth + 1)
         elif content:
-            self._add_item(fields_of(content, place), place, depth + 1)
+            self._add_list([dict(fields_of(content, place))], place, depth)
 
     def add_to_embed(self, content: Any) -> None:
         """Add a string, a list of token ids, or a list of either."""
@@ -99,24 +100,22 @@ class Prompt:
             self.lifetimes.append(fields_of(marker, "cache marker").get("ttl"))
 
     def _add_list(self, items: Sequence[Any], place: str, depth: int) -> None:
-        # A long conversation is mostly messages of a role and a text, so those take no call each.
-        texts, plain = self.texts, 0
         for item in items:
-            text = item.get("content") if type(item) is dict else None
-            if type(text) is str and len(item) == 2 and "role" in item:
-                texts.append(text)
-                plain += 1
-            else:
+            if type(item) is not dict:
                 self.add(item, place, depth)
-        self.messages += plain
+            elif item.get("type") == "message" or ("role" in item and not item.get("type")):
+                self.messages += 1
+                self.add(item.get("content"), place, depth + 1)
+                if not _PLAIN_MESSAGE.issuperset(item):
+                    self._add_message_fields(item)
+            elif item:
+                self._add_item(item, place, depth + 1)
 
     def _add_item(self, item: Mapping[str, Any], place: str, depth: int) -> None:
         self.add_marker(item)
-        kind = str(item.get("type") or ("message" if "role" in item else "item_reference"))
+        kind = str(item.get("type") or "item_reference")
         if kind in _TEXT_PARTS:
             self.add(item.get("text"), place, depth)
-        elif kind == "message":
-            self._add_message(item, place, depth)
         elif kind in _RESULTS:
             self.messages += 1
             self.calls.append(item.get("call_id") or item.get("tool_use_id"))
@@ -126,7 +125,7 @@ class Prompt:
             self.calls.append(item)
             self._add_inner_markers(item)
         elif kind in _IMAGE_PARTS:
-            self.pictures.append(_picture(item, place))
+            self.images.append(_image(item, place))
         else:
             self.audio |= kind == "input_audio"
             self.added_tools += _tools_in(item)
@@ -139,9 +138,8 @@ class Prompt:
             if isinstance(part, Mapping):
                 self.add_marker(part)
 
-    def _add_message(self, message: Mapping[str, Any], place: str, depth: int) -> None:
-        self.messages += 1
-        self.add(message.get("content"), place, depth)
+    def _add_message_fields(self, message: Mapping[str, Any]) -> None:
+        self.add_marker(message)
         for key in ("name", "tool_calls", "function_call", "tool_call_id", "refusal", "reasoning_content"):
             if message.get(key):
                 self.calls.append(message[key])
@@ -152,7 +150,7 @@ class Prompt:
     def count(self, model: Model, endpoint: str, ceiling_only: bool = False) -> TokenCount:
         """The tokens that the body shows. `high` is None if there is more, which `unseen` then names."""
         exact = tiktoken_counter(model.tokenizer)
-        count = exact or (ceiling_by_bytes if ceiling_only else count_by_bytes)
+        count = exact or (most_by_bytes if ceiling_only else count_by_bytes)
         framing = _KNOWN_FRAMING if exact else _UNKNOWN_FRAMING
         low = likely = high = self.token_ids
         if self.messages:
@@ -165,8 +163,8 @@ class Prompt:
         if self.calls or self.schemas or self.built_in_tools:
             usual, most = self._reworded(count, endpoint)
             likely, high = likely + usual, high + most + framing.tools
-        for picture in self.pictures:
-            usual, limit = image_tokens(picture, model.id)
+        for image in self.images:
+            usual, limit = image_tokens(image, model.id)
             likely, high = likely + usual, high + (limit or 0) + framing.message
             if limit is None:
                 self.unseen.append("an image, for which this model has no known rule")
@@ -181,11 +179,10 @@ class Prompt:
             _, usual, limit = count(text)
             growth = sum(map(_inlined_length, self.schemas)) if '"$ref"' in text else len(text)
             # Messages adds instructions to the JSON. The others write it as a signature, with few quotes.
-            usual += (
-                _MESSAGES_TOOL_PROMPT
-                if endpoint == "messages"
-                else -min(text.count('"') * 3 // 4, usual // 2)
-            )
+            if endpoint == "messages":
+                usual += _MESSAGES_TOOL_PROMPT
+            else:
+                usual -= min(text.count('"') * 3 // 4, usual // 2)
             likely, most = likely + usual, most + max(limit, limit * growth // len(text))
         tools = self.built_in_tools
         return likely + tools * _BUILT_IN_TOOL_LIKELY, most * 3 // 2 + tools * _BUILT_IN_TOOL_MOST
@@ -207,12 +204,12 @@ def _is_plain_text(document: Mapping[str, Any]) -> bool:
     return source.get("type") == "text" and not document.get("citations")
 
 
-def _picture(item: Mapping[str, Any], place: str) -> Picture:
+def _image(item: Mapping[str, Any], place: str) -> InputImage:
     source = item.get("source") or item.get("image_url") or {}
     fields = {"url": source} if isinstance(source, str) else fields_of(source, place)
     url = str(fields.get("url", ""))
     data = url.partition(";base64,")[2] if url.startswith("data:") else str(fields.get("data", ""))
-    return Picture(data, str(fields.get("detail") or item.get("detail") or "auto"))
+    return InputImage(data, str(fields.get("detail") or item.get("detail") or "auto"))
 
 
 def _json(value: Any) -> str:

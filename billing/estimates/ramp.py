@@ -1,5 +1,6 @@
 """Fast mode's limit on the growth of traffic: a plan that keeps to it, and a check of a log."""
 
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 from itertools import count
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 from billing.errors import InputError
 from billing.estimates.bounds import USUAL_OUTPUT
-from billing.estimates.outlook import FAST
+from billing.estimates.rate_options import FAST
 from billing.estimates.request_values import whole
 from billing.meters import split
 from billing.money import EXACT, plain, shown
@@ -15,7 +16,9 @@ from billing.pricing.book import PriceBook
 from billing.pricing.card import STANDARD
 from billing.pricing.cost import Charge, Cost
 from billing.reading.times import When, as_datetime, to_instant, zone
-from billing.render.display import html_notes, html_table, text_table
+from billing.render.report import Column, Figure, Report, Table
+from billing.render.result import Result
+from billing.render.text import report_text
 
 # From the section on ramp rate limits of this provider's Fast mode guide.
 PROVIDER = "openai"
@@ -43,7 +46,8 @@ class RampStep(NamedTuple):
     standard_cost: Cost
 
 
-class RampPlan(NamedTuple):
+@dataclass(frozen=True, repr=False)
+class RampPlan(Result):
     """The last of the `steps` is the first at the target rate. `cost` is that of those before it."""
 
     model: str
@@ -84,29 +88,26 @@ class RampPlan(NamedTuple):
             "notes": list(self.notes),
         }
 
+    def to_report(self) -> Report:
+        currency = self.steps[0].cost.currency
+        title = f"{self.model} reaches {self.steps[-1].tokens_per_minute:,} input tokens a minute"
+        if self.minutes:
+            premium = shown(self.premium, currency)
+            title += (
+                f" after {self.minutes} minutes. The ramp costs {self.cost}, {premium} more than standard."
+            )
+        else:
+            title += " at once: no ramp is needed."
+        columns = [Column("From", "instant"), Column("Tokens a minute", "count")]
+        columns += [Column(f"Fast, {STEP_MINUTES} minutes", "exact"), Column("Standard", "exact")]
+        rows = [(start, rate, fast.total, standard.total) for start, rate, fast, standard in self.steps]
+        return Report(title, "", currency, tables=[Table("", columns, rows)], notes=self.notes)
+
     def __repr__(self) -> str:
-        return "\n\n".join([self._summary(), text_table(*self._table()), "\n".join(self.notes)])
-
-    def _repr_html_(self) -> str:
-        return html_table(*self._table(), self._summary()) + html_notes(self.notes)
-
-    def _summary(self) -> str:
-        goal = f"{self.model} reaches {self.steps[-1].tokens_per_minute:,} input tokens a minute"
-        if not self.minutes:
-            return f"{goal} at once: no ramp is needed."
-        premium = shown(self.premium, self.cost.currency)
-        return (
-            f"{goal} after {self.minutes} minutes. The ramp costs {self.cost}, {premium} more than standard."
-        )
-
-    def _table(self) -> tuple[list[str], list[list[object]]]:
-        header = ["From", "Tokens a minute", f"Fast, {STEP_MINUTES} minutes", "Standard"]
-        return header, [
-            [_minute(start), f"{rate:,}", fast, standard] for start, rate, fast, standard in self.steps
-        ]
+        return report_text(self.to_report())
 
 
-class Minute(NamedTuple):
+class RampMinute(NamedTuple):
     """The traffic that asked for fast mode, or was served in it, in one minute."""
 
     start: datetime
@@ -120,17 +121,18 @@ class Minute(NamedTuple):
         return self.allowed is not None and self.input_tokens > self.allowed
 
 
-class RampCheck(NamedTuple):
+@dataclass(frozen=True, repr=False)
+class RampCheck(Result):
     """`minutes` holds those that broke the rule or saw a downgrade. `unpriced` rows could not be counted."""
 
-    minutes: tuple[Minute, ...]
+    minutes: tuple[RampMinute, ...]
     requests: int
     peak: int
     unpriced: int
     notes: tuple[str, ...]
 
     @property
-    def broken(self) -> tuple[Minute, ...]:
+    def broken(self) -> tuple[RampMinute, ...]:
         return tuple(minute for minute in self.minutes if minute.broke_rule)
 
     @property
@@ -143,37 +145,27 @@ class RampCheck(NamedTuple):
             for minute in self.minutes
         ]
         totals = {"broken": len(self.broken), "downgraded": self.downgraded}
-        return {**self._asdict(), **totals, "minutes": minutes, "notes": list(self.notes)}
+        return {**vars(self), **totals, "minutes": minutes, "notes": list(self.notes)}
+
+    def to_report(self) -> Report:
+        figures = {
+            "Fast requests": self.requests,
+            "Most input tokens in a minute": self.peak,
+            "Minutes that broke the rule": len(self.broken),
+            "Downgrades": self.downgraded,
+            "Downgrades in those minutes": sum(minute.downgraded for minute in self.broken),
+        }
+        summary = [Figure(label, figure, "count") for label, figure in figures.items()]
+        counts = [Column(name, "count") for name in ("Input tokens", "Allowed", "Requests", "Downgraded")]
+        rows = [(*minute, "yes" if minute.broke_rule else "no") for minute in self.minutes]
+        table = Table("", [Column("Minute", "instant"), *counts, Column("Broke the rule")], rows)
+        return Report("Fast-mode ramp", "", "", summary, [table], notes=self.notes)
 
     def __repr__(self) -> str:
-        table = [text_table(*self._table())] if self.minutes else []
-        return "\n\n".join([self._summary(), *table, "\n".join(self._notes())])
-
-    def _repr_html_(self) -> str:
-        return html_table(*self._table(), self._summary()) + html_notes(self._notes())
-
-    def _summary(self) -> str:
-        inside = sum(minute.downgraded for minute in self.broken)
-        return (
-            f"Fast requests: {self.requests:,}, at up to {self.peak:,} input tokens a minute.\n"
-            f"Minutes that broke the rule: {len(self.broken):,}. "
-            f"Downgrades in them: {inside:,} of {self.downgraded:,}."
-        )
-
-    def _notes(self) -> list[str]:
-        more = len(self.minutes) - _MINUTES_SHOWN
-        return [f"{more:,} more minutes are in `minutes` and in --json."] * (more > 0) + list(self.notes)
-
-    def _table(self) -> tuple[list[str], list[list[str]]]:
-        rows = [
-            [
-                _minute(minute.start),
-                *("-" if figure is None else f"{figure:,}" for figure in minute[1:]),
-                "broke the rule" if minute.broke_rule else "",
-            ]
-            for minute in self.minutes[:_MINUTES_SHOWN]
-        ]
-        return ["Minute", "Input tokens", "Allowed", "Requests", "Downgraded", ""], rows
+        report, more = self.to_report(), len(self.minutes) - _MINUTES_SHOWN
+        note = f"{more:,} more minutes are in `minutes` and in --json." if more > 0 else ""
+        table = replace(report.tables[0], rows=report.tables[0].rows[:_MINUTES_SHOWN], note=note)
+        return report_text(replace(report, tables=[table]))
 
 
 def plan_ramp(
@@ -244,7 +236,9 @@ def check_ramp(book: PriceBook, usage: Any, **log_options: Any) -> RampCheck:
         if downgraded or tokens > FREE_RATE:
             allowed = _allowed_at(minute, rates, opening)
             if downgraded or (allowed and tokens > allowed):
-                minutes.append(Minute(as_datetime(minute * 60, local), tokens, allowed, requests, downgraded))
+                minutes.append(
+                    RampMinute(as_datetime(minute * 60, local), tokens, allowed, requests, downgraded)
+                )
     notes = [RULE]
     if rows and not any(row[-1] for row in rows):
         notes.append("No row says which tier it asked for (`requested_tier`), so no downgrade can be seen.")
@@ -268,7 +262,3 @@ def _allowed_at(minute: int, rates: dict[int, int], opening: int) -> int | None:
         return None
     last = max(minute - STEP_MINUTES, opening)
     return allowed_after(max(rates.get(earlier, 0) for earlier in range(last - STEP_MINUTES + 1, last + 1)))
-
-
-def _minute(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M %Z}"

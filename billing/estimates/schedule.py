@@ -1,14 +1,14 @@
 """Prices that change with the time of day: the week ahead, and the cheapest time to send."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from billing.errors import InputError, UnpricedError
-from billing.estimates.bounds import bands_of, likely
-from billing.estimates.job import Job, read_job
+from billing.estimates.bounds import cheapest_start, expected_cost, expected_total_at
+from billing.estimates.profile import profile_request
 from billing.meters import METERS
 from billing.money import EXACT, plain, shown
 from billing.pricing.book import PriceBook
@@ -16,25 +16,28 @@ from billing.pricing.card import STANDARD, RateCard
 from billing.pricing.cost import Cost
 from billing.pricing.tariff import Tariff
 from billing.reading.times import DAY, LATEST, When, as_datetime, day_or_iso, iso, to_instant, zone
-from billing.render.display import html_notes, html_table, text_table
+from billing.render.report import Column, Report, Table
+from billing.render.result import Result
+from billing.render.text import report_text
 
 LATEST_DEADLINE = 366 * DAY
 # The input that a bare model name stands for.
 USUAL_INPUT = 10_000
 
 
-class Change(NamedTuple):
+class NextChange(NamedTuple):
     at: datetime
     percent_off: Decimal | None  # None: no price is known from then on
 
 
-class Week(NamedTuple):
+@dataclass(frozen=True, repr=False)
+class Week(Result):
     """A model's scheduled discount now, its next change of price, and the seven days from today."""
 
     model: str
     now: datetime
     percent_off: Decimal
-    next_change: Change | None
+    next_change: NextChange | None
     checked: str  # the day on which the schedule was last compared with its source
     grid: dict[time, list[Decimal | None]]  # from each time of day until the next, a percentage for each day
 
@@ -52,14 +55,18 @@ class Week(NamedTuple):
             return "Next change: none is known."
         at, percent = self.next_change
         what = "other rates" if percent == self.percent_off else _percent(percent)
-        return f"Next change: {what} from {clock(at)}."
+        return f"Next change: {what} from {_clock(at)}."
 
-    def table(self) -> tuple[list[str], list[list[str]]]:
-        """The grid's header and rows, as text."""
+    def table(self) -> Table:
         starts = [f"{start:%H:%M}" for start in self.grid]
-        days = [f"{self.now.date() + timedelta(days):%a %d}" for days in range(7)]
         spans = zip(starts, [*starts[1:], "24:00"], self.grid.values(), strict=True)
-        return [str(self.now.tzinfo), *days], [[f"{a}–{b}", *map(_percent, row)] for a, b, row in spans]
+        headings = [str(self.now.tzinfo), *(f"{day:%a %d}" for day in _days_from(self.now, 7))]
+        rows = [[f"{start}–{end}", *map(_percent, percents)] for start, end, percents in spans]
+        return Table("", [Column(heading) for heading in headings], rows)
+
+    def to_report(self) -> Report:
+        notes = [self.next_change_line(), f"Last checked on {self.checked}."]
+        return Report(self.model, self.badge or "list price now", "", tables=[self.table()], notes=notes)
 
     def to_dict(self) -> dict[str, Any]:
         change = self.next_change
@@ -69,26 +76,18 @@ class Week(NamedTuple):
             "badge": self.badge,
             "next_change": change
             and {"at": change.at.isoformat(), "percent_off": _plain(change.percent_off)},
-            "days": [str(self.now.date() + timedelta(days)) for days in range(7)],
+            "days": list(map(str, _days_from(self.now, 7))),
             "grid": [
                 {"from": str(at), "percent_off": list(map(_plain, row))} for at, row in self.grid.items()
             ],
         }
 
     def __repr__(self) -> str:
-        return "\n".join([self._title(), *self._notes(), text_table(*self.table())])
-
-    def _repr_html_(self) -> str:
-        return html_table(*self.table(), self._title()) + html_notes(self._notes())
-
-    def _title(self) -> str:
-        return f"{self.model}  {self.badge or 'list price now'}"
-
-    def _notes(self) -> list[str]:
-        return [self.next_change_line(), f"Last checked on {self.checked}."]
+        return report_text(self.to_report())
 
 
-class CheapestTime(NamedTuple):
+@dataclass(frozen=True, repr=False)
+class CheapestTime(Result):
     """A request that starts from `start` up to, but not including, `end` is expected to cost `cost`."""
 
     start: datetime
@@ -118,16 +117,17 @@ class CheapestTime(NamedTuple):
         if not self.saving:
             return f"Send now, for {self.cost}: no time before the deadline is cheaper."
         return (
-            f"Send from {clock(self.start)} until {clock(self.end)}, for {self.cost} in place of "
+            f"Send from {_clock(self.start)} until {_clock(self.end)}, for {self.cost} in place of "
             f"{self.cost_now} now. That saves {shown(self.saving, self.cost.currency)}."
         )
 
     def __repr__(self) -> str:
         return f"<CheapestTime {self.start.isoformat()}: {self.cost}, now {self.cost_now}>"
 
-    def _repr_html_(self) -> str:
-        rows = [("Now", self.cost_now), (clock(self.start), self.cost)]
-        return html_table(("Sent", "Expected cost"), rows, str(self)) + html_notes(self.notes)
+    def to_report(self) -> Report:
+        rows = [(_clock(self.start), self.cost.total), ("Now", self.cost_now.total)]
+        table = Table("", [Column("Sent"), Column("Expected cost", "exact")], rows)
+        return Report(str(self), "", self.cost.currency, tables=[table], notes=self.notes)
 
 
 def week(
@@ -141,7 +141,7 @@ def week(
     tariff, instant = book.tariff(model, provider), to_instant(at)
     local = _local_zone(tariff, instant, timezone)
     now, card = as_datetime(instant, local), tariff.card(instant, tier=STANDARD)
-    days = [now.date() + timedelta(days) for days in range(8)]
+    days = _days_from(now, 8)
 
     def instant_of(day: date, start: time) -> int:
         return int(datetime.combine(day, start, local).timestamp())
@@ -153,7 +153,9 @@ def week(
         if row != next(reversed(grid.values()), None):
             grid[start] = row
     change = _next_change(tariff, instant)
-    next_change = None if change is None else Change(as_datetime(change, local), _percent_off(tariff, change))
+    next_change = (
+        None if change is None else NextChange(as_datetime(change, local), _percent_off(tariff, change))
+    )
     return Week(card.model, now, card.percent_off, next_change, day_or_iso(card.version.checked), grid)
 
 
@@ -162,9 +164,7 @@ def offered_cards(tariff: Tariff, at: int) -> list[RateCard]:
     cards: list[RateCard] = []
     with suppress(UnpricedError):
         terms = tariff.terms(at)
-        for tier in dict.fromkeys(
-            [STANDARD, *terms.tiers, *(t for term in terms.contract for t in term.tiers)]
-        ):
+        for tier in [STANDARD, *terms.tiers, *(tier for term in terms.contract for tier in term.tiers)]:
             for tokens in (0, *(above + 1 for above in tariff.thresholds)):
                 with suppress(UnpricedError):
                     cards.append(tariff.card(at, tokens, tier))
@@ -193,28 +193,30 @@ def cheapest_time(
     """
     if isinstance(request, str):
         request, input_tokens = {"model": request}, USUAL_INPUT if input_tokens is None else input_tokens
-    job = read_job(
+    profile = profile_request(
         book, request, input_tokens, provider, at, within=0, region=region, project=project,
         default_tier=default_tier, output_tokens=output_tokens, cached_tokens=cached_tokens,
     )  # fmt: skip
-    deadline = job.at + int(before.total_seconds()) if isinstance(before, timedelta) else to_instant(before)
-    if not job.at < deadline <= min(job.at + LATEST_DEADLINE, LATEST):
-        raise InputError(
-            f"the deadline must be after {iso(job.at)}, by at most {LATEST_DEADLINE // DAY} days"
-        )
-    now = _cost_at(job, job.at)
-    start = cheapest_start(job, deadline)
-    cost = _cost_at(job, start)
-    end = next(
-        (edge for edge in job.tariff.edges(start, deadline) if _total_at(job, edge) != cost.total), deadline
+    deadline = (
+        profile.at + int(before.total_seconds()) if isinstance(before, timedelta) else to_instant(before)
     )
-    local = _local_zone(job.tariff, job.at, timezone)
-    return CheapestTime(as_datetime(start, local), as_datetime(end, local), cost, now)
+    if not profile.at < deadline <= min(profile.at + LATEST_DEADLINE, LATEST):
+        raise InputError(
+            f"the deadline must be after {iso(profile.at)}, by at most {LATEST_DEADLINE // DAY} days"
+        )
+    start = cheapest_start(profile, deadline)
+    cost = expected_cost(profile.changed(at=start))
+    changes = (
+        edge
+        for edge in profile.tariff.edges(start, deadline)
+        if expected_total_at(profile, edge) != cost.total
+    )
+    end, local = next(changes, deadline), _local_zone(profile.tariff, profile.at, timezone)
+    return CheapestTime(as_datetime(start, local), as_datetime(end, local), cost, expected_cost(profile))
 
 
-def cheapest_start(job: Job, deadline: int) -> int:
-    totals = ((_total_at(job, at), at) for at in (job.at, *job.tariff.edges(job.at, deadline)))
-    return min(((total, at) for total, at in totals if total is not None), default=(None, job.at))[1]
+def _days_from(moment: datetime, count: int) -> list[date]:
+    return [moment.date() + timedelta(days) for days in range(count)]
 
 
 def _local_zone(tariff: Tariff, at: int, name: str | None) -> tzinfo:
@@ -223,7 +225,7 @@ def _local_zone(tariff: Tariff, at: int, name: str | None) -> tzinfo:
     return zone(name) if name else schedule.timezone if schedule else UTC
 
 
-def clock(moment: datetime) -> str:
+def _clock(moment: datetime) -> str:
     """`Mon 2026-11-09 19:00 KST`."""
     return f"{moment:%a %Y-%m-%d %H:%M}{f':{moment:%S}' if moment.second else ''} {moment:%Z}"
 
@@ -247,15 +249,3 @@ def _percent(percent_off: Decimal | None) -> str:
 
 def _plain(percent_off: Decimal | None) -> str | None:
     return None if percent_off is None else plain(percent_off)
-
-
-def _cost_at(job: Job, at: int) -> Cost:
-    moved = replace(job, at=at, within=0)
-    return likely(moved, bands_of(moved))
-
-
-def _total_at(job: Job, at: int) -> Decimal | None:
-    try:
-        return _cost_at(job, at).total
-    except UnpricedError:
-        return None

@@ -45,7 +45,7 @@ def count_by_bytes(text: str) -> Range:
     """
     data = _utf8(text)
     kinds, size = data.translate(_KINDS), len(data)
-    most = size if text.isascii() else size + _growth(data)
+    most = most_by_bytes(text)[-1]
     # Every known tokenizer starts a token at each word; halving leaves room for one that joins pairs.
     least = max(kinds.count(b" a") // 2, size // _LONGEST_TOKEN_BYTES)
     if size > _SLICES * _SLICE_BYTES:
@@ -55,8 +55,8 @@ def count_by_bytes(text: str) -> Range:
     return least, min(max(likely, least), most), most
 
 
-def ceiling_by_bytes(text: str) -> Range:
-    """The ceiling of `count_by_bytes`, without the passes over the text that its other two figures take."""
+def most_by_bytes(text: str) -> Range:
+    """The ceiling alone, which takes no pass over ASCII text."""
     most = len(text) if text.isascii() else len(data := _utf8(text)) + _growth(data)
     return 0, most, most
 

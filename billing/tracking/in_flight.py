@@ -3,14 +3,18 @@
 import asyncio
 import threading
 from collections import deque
+from collections.abc import Mapping
 from concurrent.futures import Future
 
+from billing.errors import BillingError, InputError
+from billing.pricing.book import PriceBook
 
-class Gate:
+
+class InFlightCap:
     """Lets `cap` requests through at a time, first come first served, and fewer while overloads continue."""
 
     def __init__(self, cap: int) -> None:
-        self._cap = self._width = cap
+        self._cap = self._places = cap
         self._inside = 0
         self._overloaded = False
         self._waiting: deque[Future[None]] = deque()
@@ -36,21 +40,21 @@ class Gate:
                 raise
 
     def leave(self, status: int | None = None) -> None:
-        """Free a place. Each overload after the first in a row halves the width; a success adds one back."""
+        """Free a place. Each overload after the first in a row halves the places; a success adds one back."""
         with self._lock:
             if status == 529:
                 if self._overloaded:
-                    self._width = max(1, self._width // 2)
+                    self._places = max(1, self._places // 2)
                 self._overloaded = True
             elif status == 200:
                 self._overloaded = False
-                self._width = min(self._cap, self._width + 1)
+                self._places = min(self._cap, self._places + 1)
             self._inside -= 1
             self._admit()
 
     def _queue(self) -> Future[None] | None:
         with self._lock:
-            if self._inside < self._width and not self._waiting:
+            if self._inside < self._places and not self._waiting:
                 self._inside += 1
                 return None
             turn: Future[None] = Future()
@@ -59,7 +63,7 @@ class Gate:
             return turn
 
     def _admit(self) -> None:
-        while self._waiting and self._inside < self._width:
+        while self._waiting and self._inside < self._places:
             self._inside += 1
             turn = self._waiting.popleft()
             if turn.set_running_or_notify_cancel():
@@ -70,3 +74,30 @@ class Gate:
     def _give_up(self, turn: Future[None]) -> None:
         if not turn.cancel():
             self.leave()
+
+
+class ModelCaps:
+    """The option `max_in_flight`: one number for each model, or a mapping from models to numbers."""
+
+    def __init__(self, given: int | Mapping[str, int]) -> None:
+        self._given = dict(given) if isinstance(given, Mapping) else given
+        numbers = given.values() if isinstance(given, Mapping) else [given]
+        if not all(type(number) is int and number > 0 for number in numbers):
+            raise InputError(
+                "max_in_flight must be a whole number above 0, or a mapping from models to such numbers"
+            )
+        self._caps: dict[str, InFlightCap] = {}
+
+    def cap_for(self, book: PriceBook, model: str, provider: str | None) -> InFlightCap | None:
+        """All of a model's names share one cap."""
+
+        def model_id(name: str) -> str:
+            try:
+                return book.tariff(name, provider).model.id
+            except BillingError:
+                return name
+
+        model, most = model_id(model), self._given
+        if not isinstance(most, int):
+            most = min((number for name, number in most.items() if model_id(name) == model), default=0)
+        return (self._caps.get(model) or self._caps.setdefault(model, InFlightCap(most))) if most else None

@@ -1,18 +1,18 @@
 """The body of a streamed response, handed on to the SDK and accounted for however it ends."""
 
 import weakref
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, Self
 
-from billing.tracking.calls import Call
+from billing.sources.streams import Stream
 from billing.tracking.events import Events
 
 
 class Relay:
-    def __init__(self, response: Any, call: Call, events: Events) -> None:
+    def __init__(self, response: Any, events: Events, on_end: Callable[[Stream], None]) -> None:
         self._response, self._events = response, events
         # Runs once: when called, else when a forgotten stream is collected, else as the program exits.
-        self._end = weakref.finalize(self, call.served, events.stream)
+        self._end = weakref.finalize(self, on_end, events.stream)
 
     @property
     def elapsed(self) -> Any:

@@ -1,20 +1,18 @@
 """`track`: an openai or anthropic client that keeps to a budget and logs what it uses."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import date
-from decimal import Decimal
 from typing import Any, TypeVar
-from uuid import UUID
 
 from billing.budgets.budget import Amount, Budget, to_amount
 from billing.errors import InputError, UnknownModelError, did_you_mean, quoted
 from billing.pricing.book import PriceBook
 from billing.reading.files import PathLike
-from billing.tracking.calls import Tracking
-from billing.tracking.interception import Interceptor, current_tags, intercepting
+from billing.tracking.in_flight import ModelCaps
+from billing.tracking.recorder import Recorder
+from billing.tracking.tags import checked_tags
+from billing.tracking.transport import TrackedHttpClient, tracked_http_client
 from billing.tracking.usage_log import UsageLog
 
 Client = TypeVar("Client")
@@ -50,41 +48,27 @@ def track(
     sdk_client: Any = client
     # The SDKs take an HTTP client publicly but have no public way to give theirs, with its proxies and TLS.
     inner = sdk_client._client
-    before = Tracking(book)
-    if isinstance(inner, Interceptor):
-        inner, before = inner.inner, inner.tracking
+    before, caps = Recorder(book), None
+    if isinstance(inner, TrackedHttpClient):
+        inner, before, caps = inner.inner, inner.recorder, inner.caps
+    if max_in_flight is not None:
+        caps = ModelCaps(max_in_flight)
     given: dict[str, Any] = {
         "budgets": None if budget is None else _budgets(budget),
-        "tags": {**before.tags, **_checked_tags(tags or {})},
+        "tags": {**before.tags, **checked_tags(tags or {})},
         "fallback": None if fallback is None else to_amount(fallback, "fallback"),
-        "max_in_flight": _caps(max_in_flight),
-        "gates": None if max_in_flight is None else {},
-        "provider": _provider(book, provider),
+        "provider": None if provider is None else _provider(book, provider),
         "region": _name(region, "region"),
         "project": _name(project, "project"),
         "default_tier": _name(default_tier, "default_tier"),
         "log": None if log is None else UsageLog(log),
     }
-    tracking = replace(before, book=book, **{key: value for key, value in given.items() if value is not None})
-    options = {"http_client": intercepting(inner, tracking, sdk_error)}
-    if tracking.budgets and sdk == "openai":
+    recorder = replace(before, book=book, **{key: value for key, value in given.items() if value is not None})
+    options = {"http_client": tracked_http_client(inner, recorder, caps, sdk_error)}
+    if recorder.budgets and sdk == "openai":
         options["websocket_base_url"] = _NO_WEBSOCKETS
     tracked: Client = sdk_client.with_options(**options)
     return tracked
-
-
-@contextmanager
-def tagged(**tags: object) -> Iterator[None]:
-    """Add tags to the log rows of the requests that this thread or task sends inside the block.
-
-    with billing.tagged(customer="acme"):
-        client.responses.create(...)
-    """
-    token = current_tags.set({**(current_tags.get() or {}), **_checked_tags(tags)})
-    try:
-        yield
-    finally:
-        current_tags.reset(token)
 
 
 def _sdk_of(client: object) -> tuple[str, type[Exception]]:
@@ -107,34 +91,12 @@ def _budgets(given: Budget | Sequence[Budget]) -> tuple[Budget, ...]:
     return tuple({(budget.location, budget.name): budget for budget in budgets}.values())
 
 
-def _checked_tags(tags: Mapping[str, object]) -> dict[str, str]:
-    """A structure could carry a prompt into the log, so only single values are taken."""
-    if not isinstance(tags, Mapping) or not all(isinstance(name, str) and name for name in tags):
-        raise InputError("tags must map names to values, such as {'team': 'search'}")
-    for name, value in tags.items():
-        if not isinstance(value, str | int | float | Decimal | UUID | date | None):
-            raise InputError(f"the tag {quoted(name)} must be text or a number, not a {type(value).__name__}")
-    return {name: str(value) for name, value in tags.items() if value is not None}
-
-
-def _caps(given: int | Mapping[str, int] | None) -> int | dict[str, int] | None:
-    caps = dict(given) if isinstance(given, Mapping) else given
-    each = caps.values() if isinstance(caps, dict) else [] if caps is None else [caps]
-    if not all(type(cap) is int and cap > 0 for cap in each):
-        raise InputError(
-            "max_in_flight must be a whole number above 0, or a mapping from models to such numbers"
-        )
-    return caps
-
-
-def _provider(book: PriceBook, given: str | None) -> str | None:
-    provider = _name(given, "provider")
-    if provider and provider.lower() not in book.providers:
-        hint = did_you_mean(provider, book.providers)
-        raise UnknownModelError(
-            f"unknown provider {quoted(provider)}.{hint} Load its table with Catalog.load"
-        )
-    return provider and provider.lower()
+def _provider(book: PriceBook, given: str) -> str | None:
+    provider = book.provider_name(given)
+    if provider and provider not in book.providers:
+        hint = did_you_mean(given, book.providers)
+        raise UnknownModelError(f"unknown provider {quoted(given)}.{hint} Load its table with Catalog.load")
+    return provider or None
 
 
 def _name(value: str | None, what: str) -> str | None:

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import anthropic
 import openai
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -345,3 +346,22 @@ def test_deep_and_circular_bodies_are_refused():
         billing.estimate(SOL | {"input": loop}, at=AT)
     with pytest.raises(billing.InputError, match="not JSON"):
         billing.estimate(SOL | {"tools": [{"type": "function", "parameters": loop}]}, at=AT)
+
+
+@pytest.mark.parametrize("ending", [".csv", ".html", ".xlsx"])
+def test_every_result_can_be_exported(ending, tmp_path):
+    results = [
+        billing.estimate(SOL | {"tools": [SEARCH]}, at=AT),
+        billing.week(DEEPSEEK, at="2026-11-09"),
+        billing.cheapest_time(DEEPSEEK, timedelta(days=1), at="2026-11-09"),
+        billing.plan_ramp("gpt-5.6-sol", 0, 2_000_000, at=AT),
+    ]
+    for result, words in zip(
+        results, ["Web searches", "−70%", "Expected cost", "Tokens a minute"], strict=True
+    ):
+        result.export(path := tmp_path / f"{type(result).__name__}{ending}")
+        if ending == ".xlsx":
+            cells = (cell for sheet in openpyxl.load_workbook(path) for row in sheet.values for cell in row)
+            assert words in " ".join(map(str, cells))
+        else:
+            assert words in path.read_text(encoding="utf-8")

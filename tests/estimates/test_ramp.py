@@ -109,7 +109,16 @@ def test_downgrades_stand_beside_the_minutes_flagged():
         (21, 2_250_000, 1_500_000, 3, True),
         (45, 2_250_000, 3_375_000, 1, False),
     ]
-    assert "Downgrades in them: 5 of 6" in result._repr_html_()
+    figures = {figure.label: figure.value for figure in result.to_report().summary}
+    assert (figures["Downgrades in those minutes"], figures["Downgrades"]) == (5, 6)
+    assert "2,250,000" in result._repr_html_()
+
+
+def test_a_long_check_is_cut_in_print_and_whole_in_a_file(tmp_path):
+    result = check(*(row(minute, 1, served="default") for minute in range(45)))
+    assert "5 more minutes" in repr(result)
+    result.export(tmp_path / "ramp.csv")
+    assert len((tmp_path / "ramp.csv").read_text().splitlines()) == 46
 
 
 def test_what_the_log_cannot_show_is_said():

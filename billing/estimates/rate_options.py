@@ -4,7 +4,8 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from billing.errors import InputError, NotOfferedError, UnpricedError
 from billing.meters import GROUPS
@@ -13,17 +14,17 @@ from billing.pricing.card import STANDARD, RateCard
 from billing.pricing.cost import is_downgrade
 from billing.pricing.rules import rate_card
 from billing.pricing.tariff import Tariff
-from billing.reading.times import DAY, NEVER, day_or_iso, iso
+from billing.reading.times import DAY, LATEST, NEVER, day_or_iso, iso
 
 LONGEST_HORIZON = 31 * DAY
 FAST = "fast"
 # Changes of price are looked up for this long at a time, and remembered.
-_STRETCH = 64 * DAY
+_LOOKUP_SPAN = 64 * DAY
 # A model with no rate for one of these does not report it apart from its other input.
 _OPTIONAL_METERS = ("cache_read", "cache_write", "image_input", "image_cache_read", "audio_cache_read")
 
 
-class Conditions(NamedTuple):
+class RateConditions(Struct, frozen=True):
     """All that decides which cards and meters a request can meet, besides its time and its size."""
 
     tier: str | None  # None: the project's default
@@ -36,60 +37,70 @@ class Conditions(NamedTuple):
     fees: tuple[str, ...]
 
 
-class Offer(NamedTuple):
+class RateOption(Struct, frozen=True):
     """A card with its cheapest, or its dearest, meter for each of input, output and tool calls."""
 
     card: RateCard
     since: int
-    meters: tuple[str, str, str]
+    input_meter: str
+    output_meter: str
+    fee_meter: str
     rates: tuple[Decimal, ...]  # of those meters, and of the request itself
     reasons: tuple[str, ...]
 
 
-class Prospect(NamedTuple):
+class BandOptions(Struct, frozen=True):
     """What can apply to a total input from `least` to `most` tokens, between which no band starts."""
 
     least: int
     most: int
-    likely: RateCard | None
-    cheapest: list[Offer]
-    dearest: list[Offer]
+    expected: RateCard | None
+    cheapest: list[RateOption]
+    dearest: list[RateOption]
     unpriced: tuple[str, ...]  # why there is no ceiling
     refusal: str | None  # why the tier, region or window asked for is not to be had
 
 
-def prospects(tariff: Tariff, conditions: Conditions, at: int, within: int) -> tuple[Prospect, ...]:
+def options_by_band(
+    tariff: Tariff, conditions: RateConditions, at: int, within: int
+) -> tuple[BandOptions, ...]:
     """One for each band, for a request that starts from `at` to `within` seconds later."""
-    starts = _period_starts(tariff, at // _STRETCH)
+    if not 0 <= at < LATEST:
+        tariff.terms(at)  # raises, naming the years that are allowed
+    starts = _period_starts(tariff, at // _LOOKUP_SPAN)
     periods = starts[bisect_right(starts, at) - 1 : bisect_right(starts, at + within)]
     try:
-        return _prospects(tariff, conditions, periods)
+        return _options_by_band(tariff, conditions, periods)
     except UnpricedError:
         tariff.terms(at)  # the same error, with the caller's time in it
         raise
     except TypeError:
-        raise InputError("a default tier, a region or a project must be a name") from None
+        raise InputError("a tier, a region, a window or a project must be a name") from None
 
 
 @lru_cache(maxsize=1024)
-def _period_starts(tariff: Tariff, stretch: int) -> tuple[int, ...]:
-    start, end = stretch * _STRETCH, (stretch + 1) * _STRETCH + LONGEST_HORIZON
+def _period_starts(tariff: Tariff, span: int) -> tuple[int, ...]:
+    start, end = span * _LOOKUP_SPAN, (span + 1) * _LOOKUP_SPAN + LONGEST_HORIZON
     stale = (version.checked + DAY for version in tariff.model.versions)
     return tuple(sorted({start, *tariff.edges(start, end), *(at for at in stale if start < at < end)}))
 
 
 @lru_cache(maxsize=8192)
-def _prospects(tariff: Tariff, conditions: Conditions, periods: tuple[int, ...]) -> tuple[Prospect, ...]:
+def _options_by_band(
+    tariff: Tariff, conditions: RateConditions, periods: tuple[int, ...]
+) -> tuple[BandOptions, ...]:
     tariff.terms(periods[0])
     sizes = zip((0, *(above + 1 for above in tariff.thresholds)), (*tariff.thresholds, NEVER), strict=True)
-    return tuple(_prospect(tariff, conditions, periods, least, most) for least, most in sizes)
+    return tuple(_band_options(tariff, conditions, periods, least, most) for least, most in sizes)
 
 
-def _prospect(tariff: Tariff, asked: Conditions, periods: Sequence[int], least: int, most: int) -> Prospect:
-    cheapest: list[Offer] = []
-    dearest: list[Offer] = []
+def _band_options(
+    tariff: Tariff, asked: RateConditions, periods: Sequence[int], least: int, most: int
+) -> BandOptions:
+    cheapest: list[RateOption] = []
+    dearest: list[RateOption] = []
     unpriced: list[str] = []
-    likely = refusal = None
+    expected = refusal = None
     for at in periods:
         if not tariff.version(at):
             unpriced.append(f"{tariff.model.id} has no known price from {iso(at)}: shorten `within`")
@@ -102,26 +113,19 @@ def _prospect(tariff: Tariff, asked: Conditions, periods: Sequence[int], least: 
                 if first and not refusal and (tier == STANDARD or (asked.tier and not number)):
                     refusal = str(error)
                 continue
-            if first and not likely:
-                likely = card
+            if first and not expected:
+                expected = card
             reasons = why if first else (*why, f"It is sent after the price change at {iso(at)}.")
-            cheapest.append(_offer(card, at, asked, reasons, dearest=False))
-            dearest.append(_ceiling_offer(tariff, card, at, least, asked, reasons))
+            cheapest.append(_option(card, at, asked, reasons, dearest=False))
+            dearest.append(_ceiling_option(tariff, card, at, least, asked, reasons))
             unpriced += _missing_rates(card, asked)
-    if not likely:
+    if not expected:
         unpriced.append(refusal or f"{tariff.model.id} has no price on the project's default tier")
-    return Prospect(
-        least,
-        most,
-        likely,
-        _best(cheapest, min),
-        _best(dearest, max),
-        tuple(dict.fromkeys(unpriced)),
-        refusal,
-    )
+    cheapest, dearest = _unbeaten(cheapest, min), _unbeaten(dearest, max)
+    return BandOptions(least, most, expected, cheapest, dearest, tuple(dict.fromkeys(unpriced)), refusal)
 
 
-def _tiers(tariff: Tariff, asked: Conditions, at: int) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _tiers(tariff: Tariff, asked: RateConditions, at: int) -> Iterator[tuple[str, tuple[str, ...]]]:
     """The tiers that may serve it, the likeliest first, each with its reason unless it was asked for."""
     terms = tariff.terms(at)
     tier = tariff.tier_name(asked.tier) or (STANDARD if tariff.window_name(asked.window) else None)
@@ -143,46 +147,48 @@ def _tiers(tariff: Tariff, asked: Conditions, at: int) -> Iterator[tuple[str, tu
         yield STANDARD, ("It overflows the prepaid capacity onto the standard tier.",)
 
 
-def _ceiling_offer(
-    tariff: Tariff, card: RateCard, at: int, least: int, asked: Conditions, reasons: tuple[str, ...]
-) -> Offer:
+def _ceiling_option(
+    tariff: Tariff, card: RateCard, at: int, least: int, asked: RateConditions, reasons: tuple[str, ...]
+) -> RateOption:
     if card.percent_off > 0 and at >= card.version.checked + DAY:
         choice = tariff.choice(at, least, card.tier, asked.region, asked.window, asked.project)
         card = rate_card(tariff.terms(at), choice._replace(percent_off=ZERO))
         checked = day_or_iso(card.version.checked)
         reasons += (f"The scheduled discount is not counted on, as it was last checked on {checked}.",)
-    return _offer(card, at, asked, reasons, dearest=True)
+    return _option(card, at, asked, reasons, dearest=True)
 
 
-def _offer(card: RateCard, at: int, asked: Conditions, reasons: tuple[str, ...], dearest: bool) -> Offer:
+def _option(
+    card: RateCard, at: int, asked: RateConditions, reasons: tuple[str, ...], dearest: bool
+) -> RateOption:
     rates, pick = card.rates, max if dearest else min
     # A model that has a rate for images or speech may answer with them unasked.
     outputs = GROUPS["outputs"]
-    taken, given, fee = (
+    input_meter, output_meter, fee_meter = (
         pick((meter for meter in meters if meter in rates), key=rates.__getitem__, default=usual)
         for meters, usual in ((asked.inputs, "input"), (outputs, "output"), (asked.fees, "web_search"))
     )
-    if "cache" in taken:
-        verb = "written to" if "write" in taken else "read from"
+    if "cache" in input_meter:
+        verb = "written to" if "write" in input_meter else "read from"
         reasons += (f"All of the input is {verb} the cache.",)
-    each = tuple(rates.get(meter, ZERO) for meter in (taken, given, fee, "request"))
-    return Offer(card, at, (taken, given, fee), each, reasons)
+    prices = tuple(rates.get(meter, ZERO) for meter in (input_meter, output_meter, fee_meter, "request"))
+    return RateOption(card, at, input_meter, output_meter, fee_meter, prices, reasons)
 
 
-def _missing_rates(card: RateCard, asked: Conditions) -> Iterator[str]:
+def _missing_rates(card: RateCard, asked: RateConditions) -> Iterator[str]:
     for meter in (*asked.inputs, *asked.outputs, *asked.fees):
         if meter not in card.rates and meter not in _OPTIONAL_METERS:
             yield f"{card.model} at {card.provider} has no known {meter} rate: add one in a contract file"
 
 
-def _best(offers: list[Offer], pick: Callable[[Decimal, Decimal], Decimal]) -> list[Offer]:
-    """Drop each offer that another equals or beats on every rate. Nearly always, one is left."""
+def _unbeaten(options: list[RateOption], pick: Callable[[Decimal, Decimal], Decimal]) -> list[RateOption]:
+    """Drop each option that another equals or beats on every rate. Nearly always, one is left."""
 
-    def covers(one: Offer, other: Offer) -> bool:
+    def covers(one: RateOption, other: RateOption) -> bool:
         return tuple(map(pick, one.rates, other.rates)) == one.rates
 
-    kept: list[Offer] = []
-    for offer in offers:
-        if not any(covers(earlier, offer) for earlier in kept):
-            kept = [*(earlier for earlier in kept if not covers(offer, earlier)), offer]
+    kept: list[RateOption] = []
+    for option in options:
+        if not any(covers(earlier, option) for earlier in kept):
+            kept = [*(earlier for earlier in kept if not covers(option, earlier)), option]
     return kept

@@ -31,7 +31,7 @@ def endpoint_of_post(path: str) -> str:
     return next((kind for end, kind in _POSTS.items() if re.search(f"(?:{end})/?$", path)), UNPRICED)
 
 
-def stored_response(path: str) -> str | None:
-    """The id of the response that a request fetches or cancels."""
+def stored_response(path: str) -> str:
+    """The id of the response that a request fetches or cancels, or nothing."""
     found = _STORED_RESPONSE.search(path)
-    return found[1] if found else None
+    return found[1] if found else ""

@@ -1,0 +1,91 @@
+"""The recorder with no HTTP client and no SDK, as a framework's callback would use it."""
+
+import pickle
+from decimal import Decimal
+
+import pytest
+
+import billing
+from billing.tracking import recorder as recording
+from billing.tracking.recorder import Call, Recorder
+from billing.tracking.usage_log import UsageLog
+from tests.budgets.callers import PROMPT, SOL, Way
+
+REQUEST = {"model": SOL, "input": PROMPT, "max_output_tokens": 100}
+RESPONSE = {"id": "id_1", "model": SOL, "usage": {"input_tokens": 10, "output_tokens": 5}}
+
+
+@pytest.fixture
+def recorder(clock, budget, log):
+    return Recorder(billing.Catalog.load(), budgets=(budget,), log=UsageLog(log))
+
+
+def reserved(recorder, request=REQUEST):
+    call = Call(recorder, request)
+    call.reserve()
+    return call
+
+
+@pytest.fixture
+def unknown_count(monkeypatch):
+    """Every response that can be read also has a count that is not understood."""
+    read_usage = recording.read_usage
+
+    def read(response, request):
+        return read_usage(response, request).replace(incomplete="dream_tokens is unknown")
+
+    monkeypatch.setattr(recording, "read_usage", read)
+
+
+def test_only_the_first_ending_counts(recorder, budget, rows):
+    call, ends = reserved(recorder), []
+    call.on_end = lambda: ends.append(budget.spent)
+    assert budget.held == billing.estimate(REQUEST).high.total
+    for end in (lambda: call.served(RESPONSE), lambda: call.lost("late"), call.unsent) * 2:
+        end()
+    assert (ends, budget.held) == ([Decimal("0.00014")], 0)
+    assert [row["computed_cost"] for row in rows()] == ["0.00014"]
+
+
+def test_a_running_response_keeps_no_prompt_and_is_settled_once_as_it_was_asked_for(recorder, budget, rows):
+    call = reserved(recorder, {**REQUEST, "service_tier": "fast"})
+    call.served({}, "id_1", running=True)
+    assert b"secret" not in pickle.dumps(recorder.running["id_1"].request)
+    failed, *fetches = (call.resumed("id_1") for _ in range(3))
+    failed.rejected(500)
+    assert budget.held > 0
+    for fetch in fetches:
+        fetch.served(RESPONSE)
+    assert (budget.held, budget.spent) == (0, Decimal("0.00028"))
+    assert [row.get("status") for row in rows()] == ["incomplete", None]
+
+
+@pytest.mark.parametrize(
+    "way", [Way("chat"), Way("responses", True, True), Way("messages", stream=True)], ids=str
+)
+def test_a_count_that_is_not_understood_is_never_settled_at_its_floor(
+    way, unknown_count, tracked, budget, rows
+):
+    way.ask(tracked(way))
+    (row,), (hold,) = rows(), budget.holds()
+    assert (row["status"], row["output_tokens"], "computed_cost" in row) == ("incomplete", 5, False)
+    assert 0 < Decimal(row["floor"]) < hold.reserved == budget.spent
+    assert (hold.state, "dream_tokens" in hold.note) == ("expired", True)
+
+
+def test_nor_is_one_in_a_background_response(unknown_count, provider, tracked, budget, rows):
+    way, provider.output_tokens = Way("responses"), 1_000
+    client = tracked(way)
+    started = way.ask(client, background=True)
+    for _ in range(3):
+        client.responses.retrieve(started.id)
+    assert [(row["status"], row["output_tokens"]) for row in rows()] == [
+        ("incomplete", 0),
+        ("incomplete", 1_000),
+    ]
+    assert [(hold.state, hold.amount) for hold in budget.holds()] == [("expired", Decimal("0.02004"))]
+
+
+def test_a_structure_in_place_of_a_name_is_not_logged(recorder, rows):
+    Call(recorder, {**REQUEST, "service_tier": {"input": PROMPT}, "inference_geo": [PROMPT]}).rejected(400)
+    assert [(row["status"], "secret" in str(row)) for row in rows()] == [(400, False)]
