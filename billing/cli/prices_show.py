@@ -6,13 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from billing.cli.estimate import Clock, Provider
-from billing.cli.options import At, Json, Tables, load_catalog, print_json, print_table
+from billing.cli.options import At, Json, Tables, load_catalog, print_json
 from billing.meters import METERS
-from billing.money import EXACT, plain
 from billing.pricing.card import STANDARD, RateCard
-from billing.pricing.explanation import rate_shown, rate_unit
+from billing.pricing.explanation import rate_shown, rate_unit, rates_as_json, version_line
 from billing.pricing.tariff import Tariff
 from billing.reading.times import day_or_iso, iso, to_instant
+from billing.render.report import Column, Table
 from billing.render.text import table_lines
 
 app = typer.Typer()
@@ -31,10 +31,8 @@ def show(
     from billing.estimates.schedule import offered_cards
 
     catalog, instant = load_catalog(tables), to_instant(at)
-    tariff, week = (
-        catalog.tariff(model, provider),
-        catalog.week(model, provider, iso(instant), timezone=timezone),
-    )
+    tariff = catalog.tariff(model, provider)
+    week = catalog.week(model, provider, instant, timezone=timezone)
     cards, extras = offered_cards(tariff, instant), list(_other_rules(tariff, instant))
     if as_json:
         print_json(
@@ -44,13 +42,9 @@ def show(
     about, version = tariff.model, cards[0].version
     print(f"{about.id} at {about.provider}", *filter(None, [week.badge]), sep="  ")
     print(", ".join(_facts(tariff)), week.next_change_line(), "", sep="\n")
-    print_table(*_rate_table(cards), f"Per 1M tokens at {iso(instant)}")
+    print(*table_lines(_rate_table(cards, instant), ""), sep="\n")
     print("", *_fees(cards[0]), *extras, *cards[0].assumptions, sep="\n")
-    guarantee = (
-        f", guaranteed until {day_or_iso(version.guaranteed_until)}" if version.guaranteed_until else ""
-    )
-    print(f"Price version of {day_or_iso(version.start)}{guarantee}, checked on {week.checked}")
-    print(f"Source: {version.source}", *filter(None, [version.note]), sep="\n")
+    print(version_line(version), f"Source: {version.source}", *filter(None, [version.note]), sep="\n")
     if week.has_discounts:
         print()
         print(*table_lines(week.table(), ""), sep="\n")
@@ -67,7 +61,7 @@ def _facts(tariff: Tariff) -> Iterator[str]:
         yield f"served on {' / '.join(model.endpoints)}"
 
 
-def _rate_table(cards: list[RateCard]) -> tuple[list[str], list[list[str]]]:
+def _rate_table(cards: list[RateCard], at: int) -> Table:
     """Tiers that cost nothing per token are left out. Under a schedule, the list price comes first."""
     meters = [
         name for name, meter in METERS.items() if meter.is_tokens and any(name in c.rates for c in cards)
@@ -87,7 +81,8 @@ def _rate_table(cards: list[RateCard]) -> tuple[list[str], list[list[str]]]:
             rows.append(
                 [name, band, *(rate_shown(meter, rates.get(meter), card.currency) for meter in meters)]
             )
-    return ["Tier", "Total input", *(METERS[meter].label for meter in meters)], rows
+    names = ["Tier", "Total input", *(METERS[meter].label for meter in meters)]
+    return Table(f"Per 1M tokens at {iso(at)}", [Column(name) for name in names], rows)
 
 
 def _fees(card: RateCard) -> Iterator[str]:
@@ -118,20 +113,7 @@ def _as_dict(tariff: Tariff, cards: list[RateCard]) -> dict[str, Any]:
         "checked": day_or_iso(version.checked),
         "source": version.source,
         "rates": [
-            {
-                "tier": card.tier,
-                "above": card.band,
-                "prepaid": card.prepaid,
-                "per_million": _rates(card, tokens=True, places=6),
-                "per_thousand": _rates(card, tokens=False, places=3),
-            }
+            {"tier": card.tier, "above": card.band, "prepaid": card.prepaid, **rates_as_json(card.rates)}
             for card in cards
         ],
-    }
-
-
-def _rates(card: RateCard, tokens: bool, places: int) -> dict[str, str]:
-    rates = card.rates.items()
-    return {
-        meter: plain(EXACT.scaleb(rate, places)) for meter, rate in rates if METERS[meter].is_tokens == tokens
     }
