@@ -9,7 +9,7 @@ from billing.cli.options import Json, Tables, load_catalog, print_json
 from billing.cli.output import Output, save
 
 if TYPE_CHECKING:
-    from billing.reading.sql_cells import DateOrder
+    from billing.reading.written_times import DateOrder
 
 app = typer.Typer()
 

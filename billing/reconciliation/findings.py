@@ -1,18 +1,17 @@
-"""Cells and their entries, gathered into what the user reads."""
+"""The explained amounts of all the pairs, gathered into findings."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from decimal import Decimal
 
-from billing.logs.priced import PricedLog
+from billing.bills.lines import Item
 from billing.meters import Quantity
 from billing.money import ZERO, add_up, plain, shown
-from billing.reading.times import DAY, as_datetime, day_or_iso
-from billing.reconciliation.cells import Cell, Entry
-from billing.reconciliation.line_items import Item
-from billing.reconciliation.logged import MOST_IDS, meters_by_lot, request_ids, users_of
+from billing.reading.times import as_datetime, day_or_iso
+from billing.reconciliation.audit import Audit
+from billing.reconciliation.log_queries import MOST_IDS, meters_by_group, request_ids, requests_using
 from billing.reconciliation.names import NO_REGION, NO_WINDOW
-from billing.reconciliation.overlap import Span
+from billing.reconciliation.pairs import Explained, Explanation, Pair
 from billing.reconciliation.records import Comparison, Finding
 from billing.reconciliation.suggestions import suggest
 
@@ -20,28 +19,21 @@ MOST_EVIDENCE = 6
 MOST_PLACES = 100
 MOST_TERMS = 20
 
-Members = list[tuple[Cell, Entry]]
+Members = list[tuple[Pair, Explained]]
 
 
-def findings_of(
-    cells: Sequence[Cell], log: PricedLog | None, providers: Sequence[str], span: Span, currency: str
-) -> tuple[Finding, ...]:
-    groups: dict[tuple[str, str, str | None], Members] = defaultdict(list)
-    for cell in cells:
-        for entry in cell.entries:
-            reason = entry.reason
-            model = None if reason.spans_models else cell.item.model
-            groups[reason.cause, reason.summary, model].append((cell, entry))
-    kept = [
-        members
-        for (cause, _, _), members in groups.items()
-        if cause != "rounding" or add_up(entry.amount for _, entry in members)
-    ]
-    ids = request_ids(log, [[part for _, entry in members for part in entry.parts] for members in kept])
-    inferred = sorted((members for members in kept if members[0][1].reason.clause), key=_size, reverse=True)
-    terms = {id(members): suggest(members, cells, providers, span) for members in inferred[:MOST_TERMS]}
+def findings_of(audit: Audit) -> tuple[Finding, ...]:
+    groups: dict[tuple[Explanation, str | None], Members] = defaultdict(list)
+    for pair in audit.pairs:
+        for entry in pair.explained:
+            groups[entry.why, None if entry.why.spans_models else pair.item.model].append((pair, entry))
+    kept = [members for (why, _), members in groups.items() if why.cause != "rounding" or _size(members)]
+    at_fault = [[part for _, entry in members for part in entry.parts] for members in kept]
+    ids = request_ids(audit.usage.log, at_fault)
+    inferred = sorted((members for members in kept if members[0][1].why.term), key=_size, reverse=True)
+    terms = {id(members): suggest(members, audit) for members in inferred[:MOST_TERMS]}
     findings = (
-        _finding(members, found, terms.get(id(members), ""), currency)
+        _finding(members, found, terms.get(id(members), ""), audit.currency)
         for members, found in zip(kept, ids, strict=True)
     )
     return tuple(
@@ -57,30 +49,32 @@ def _finding(members: Members, ids: tuple[str, ...], suggestion: str, currency: 
     members = sorted(
         members, key=lambda member: (-abs(member[1].amount), member[0].start, str(member[0].item))
     )
-    reason = members[0][1].reason
+    why = members[0][1].why
     amount = add_up(entry.amount for _, entry in members)
     up = add_up(max(entry.amount, ZERO) for _, entry in members)
-    cells = list(dict.fromkeys(cell for cell, _ in members))
+    pairs = list(dict.fromkeys(pair for pair, _ in members))
     parts = [part for _, entry in members for part in entry.parts]
-    named = reason.cause != "rounding"
-    lines = list({id(line): line for cell, entry in members for line in entry.lines or cell.lines}.values())
-    stated = [line for line in lines if line.ids and named]
-    logged = sum(users_of(lot, meters) for lot, meters in meters_by_lot(parts).items())
-    alternatives = tuple(sorted({cause for _, entry in members for cause in entry.reason.alternatives}))
+    named = why.cause != "rounding"
+    lines = list({id(line): line for pair, entry in members for line in entry.lines or pair.lines}.values())
+    stated = [line for line in lines if line.request_ids and named]
+    logged = sum(requests_using(group, meters) for group, meters in meters_by_group(parts).items())
+    alternatives = tuple(sorted({cause for _, entry in members for cause in entry.why.alternatives}))
     return Finding(
-        cause=reason.cause,
+        cause=why.cause,
         amount=amount,
-        gross=max(up, up - amount) if reason.cause == "period_boundary" or not amount else abs(amount),
-        summary=reason.summary,
-        evidence=(*filter(None, [reason.remark]), *_evidence(members, currency)) if named else (),
+        gross=max(up, up - amount) if why.cause == "period_boundary" or not amount else abs(amount),
+        summary=why.summary,
+        evidence=(*filter(None, [why.remark]), *_evidence(members, currency)) if named else (),
         alternatives=alternatives,
-        provider=_only(cell.item.provider for cell in cells),
-        model=_only([cell.item.model for cell in cells if cell.item.model] or [p.price.model for p in parts]),
-        start=as_datetime(min(cell.start for cell in cells)),
-        end=as_datetime(max(cell.end for cell in cells)),
+        provider=_only(pair.item.provider for pair in pairs),
+        model=_only([pair.item.model for pair in pairs if pair.item.model] or [p.price.model for p in parts]),
+        start=as_datetime(min(pair.start for pair in pairs)),
+        end=as_datetime(max(pair.end for pair in pairs)),
         lines=tuple(dict.fromkeys(line.place for line in lines))[:MOST_PLACES] if named else (),
-        requests=sum(line.count for line in stated) or logged or None,
-        request_ids=tuple(dict.fromkeys((*(id_ for line in stated for id_ in line.ids), *ids)))[:MOST_IDS],
+        requests=sum(line.requests for line in stated) or logged or None,
+        request_ids=tuple(dict.fromkeys((*(id_ for line in stated for id_ in line.request_ids), *ids)))[
+            :MOST_IDS
+        ],
         suggestion=suggestion,
     )
 
@@ -91,23 +85,23 @@ def _only(names: Iterable[str | None]) -> str | None:
 
 
 def _evidence(members: Members, currency: str) -> list[str]:
-    entries: dict[Cell, Entry] = {}
-    for cell, entry in members:
-        entries.setdefault(cell, entry)
-    evidence = [_compared(cell, entry, currency) for cell, entry in list(entries.items())[:MOST_EVIDENCE]]
-    if len(entries) > MOST_EVIDENCE:
-        evidence.append(f"and {len(entries) - MOST_EVIDENCE:,} more")
+    explained: dict[Pair, Explained] = {}
+    for pair, entry in members:
+        explained.setdefault(pair, entry)
+    evidence = [_compared(pair, entry, currency) for pair, entry in list(explained.items())[:MOST_EVIDENCE]]
+    if len(explained) > MOST_EVIDENCE:
+        evidence.append(f"and {len(explained) - MOST_EVIDENCE:,} more")
     return evidence
 
 
-def _compared(cell: Cell, entry: Entry, currency: str) -> str:
-    billed, computed = shown(cell.billed, currency), shown(cell.computed, currency)
-    if (quantity := _billed_quantity(cell)) is not None:
-        billed += f" for {_count(quantity)}" if cell.lines else ""
-        computed += f" for {_count(cell.logged_quantity)}" if cell.logged_quantity else ""
-    subject = " ".join(filter(None, (day_or_iso(cell.start), _described(cell.item))))
-    if cell.lines and cell.lines[0].kind != "usage":
-        subject = cell.lines[0].place
+def _compared(pair: Pair, entry: Explained, currency: str) -> str:
+    billed, computed = shown(pair.billed, currency), shown(pair.computed, currency)
+    if (quantity := _billed_quantity(pair)) is not None:
+        billed += f" for {_count(quantity)}" if pair.lines else ""
+        computed += f" for {_count(pair.logged_quantity)}" if pair.logged_quantity else ""
+    subject = " ".join(filter(None, (day_or_iso(pair.start), _described(pair.item))))
+    if pair.lines and pair.lines[0].category != "usage":
+        subject = pair.lines[0].place
     return "; ".join(filter(None, (f"{subject}: billed {billed}, computed {computed}", entry.detail)))
 
 
@@ -115,8 +109,8 @@ def _count(quantity: Quantity) -> str:
     return f"{Decimal(plain(Decimal(quantity))):,f}"
 
 
-def _billed_quantity(cell: Cell) -> Decimal | None:
-    return None if cell.billed_quantity is None else add_up(line.quantity or ZERO for line in cell.lines)
+def _billed_quantity(pair: Pair) -> Decimal | None:
+    return None if pair.billed_quantity is None else add_up(line.quantity or ZERO for line in pair.lines)
 
 
 def _described(item: Item) -> str:
@@ -132,35 +126,22 @@ def _described(item: Item) -> str:
     return " ".join(filter(None, words))
 
 
-def matches_of(cells: Iterable[Cell]) -> tuple[Comparison, ...]:
-    return tuple(
-        Comparison(
-            start=as_datetime(cell.start),
-            end=as_datetime(cell.end),
-            provider=cell.item.provider,
-            model=cell.item.model,
-            tier=cell.item.tier,
-            band=None if cell.item.long is None else "long" if cell.item.long else "short",
-            meter=cell.item.meter,
-            project=cell.item.project,
-            request_id=cell.item.request,
-            billed=cell.billed,
-            computed=cell.computed,
-            difference=cell.billed - cell.computed,
-            billed_quantity=_billed_quantity(cell),
-            logged_quantity=Decimal(cell.logged_quantity)
-            if cell.item.meter or cell.billed_quantity
-            else None,
-            causes=tuple(dict.fromkeys(entry.reason.cause for entry in cell.entries)),
-        )
-        for cell in cells
+def comparison_of(pair: Pair) -> Comparison:
+    item = pair.item
+    return Comparison(
+        start=as_datetime(pair.start),
+        end=as_datetime(pair.end),
+        provider=item.provider,
+        model=item.model,
+        tier=item.tier,
+        band=None if item.long is None else "long" if item.long else "short",
+        meter=item.meter,
+        project=item.project,
+        request_id=item.request,
+        billed=pair.billed,
+        computed=pair.computed,
+        difference=pair.billed - pair.computed,
+        billed_quantity=_billed_quantity(pair),
+        logged_quantity=Decimal(pair.logged_quantity) if item.meter or pair.billed_quantity else None,
+        causes=tuple(dict.fromkeys(entry.why.cause for entry in pair.explained)),
     )
-
-
-def grain_of(cells: Sequence[Cell], buckets: Sequence[Span]) -> tuple[str, ...]:
-    longest = max(end - start for start, end in buckets)
-    shortest = min((cell.end - cell.start for cell in cells if cell.lines), default=longest)
-    time = "hour" if shortest <= DAY // 24 else "day" if longest < 2 * DAY else "period"
-    items = {cell.item for cell in cells if cell.lines}
-    stated = (name for name in Item._fields[1:] if any(getattr(item, name) is not None for item in items))
-    return time, *("band" if name == "long" else name for name in stated)

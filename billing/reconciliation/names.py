@@ -6,13 +6,12 @@ from contextlib import suppress
 from functools import cache
 from unicodedata import normalize
 
+from billing.bills.lines import BillLine, Item
 from billing.errors import UnpricedError
 from billing.meters import METERS
 from billing.pricing.book import PriceBook
 from billing.pricing.card import STANDARD
 from billing.pricing.tariff import Tariff
-from billing.reconciliation.line_items import Item
-from billing.reconciliation.lines import Line
 
 NO_REGION = "global"
 NO_WINDOW = "none"
@@ -20,8 +19,8 @@ _MODEL_ID = re.compile(r"\S*[\d-]\S*")
 
 
 def resolve_names(
-    book: PriceBook, lines: Iterable[Line], provider: str | None, sellers: Sequence[str]
-) -> None:
+    book: PriceBook, lines: Iterable[BillLine], provider: str | None, sellers: Sequence[str]
+) -> list[BillLine]:
     """`provider` is the one that the user named; `sellers` are those in the usage, who are tried first."""
 
     @cache
@@ -30,47 +29,34 @@ def resolve_names(
 
     @cache
     def resolved(item: Item, at: int, threshold: int | None) -> tuple[Item, bool]:
-        named = provider or (item.provider and item.provider.lower())
+        """The item in our names, and whether its "model" is only prose, such as "Enterprise support"."""
+        named = provider or (item.provider and book.provider_name(item.provider))
         tariff = tariff_of(item.model, named) if item.model else None
         item = item._replace(tier=item.tier and normalize("NFKC", item.tier).lower().rstrip("."))
         item = item._replace(provider=named, window=NO_WINDOW if item.window == "unlabeled" else item.window)
         if tariff:
             item = _as_priced(item, tariff, at, threshold)
-        elif item.tier not in (None, STANDARD) and (kin := book.tariffs(named or next(iter(sellers), ""))):
-            item = item._replace(tier=kin[0].tier_name(item.tier))
+        elif item.tier not in (None, STANDARD) and (others := book.tariffs(named or next(iter(sellers), ""))):
+            item = item._replace(tier=others[0].tier_name(item.tier))
         if item.meter and not METERS[item.meter].is_tokens:
             # No tier, band, region or window bears on a fee, so invoices and logs need not agree on them.
             item = Item(item.provider, item.model, meter=item.meter, project=item.project)
-        return item, tariff is not None
+        return item, bool(item.model and not (tariff or item.meter or _MODEL_ID.fullmatch(item.model)))
 
-    for line in lines:
-        listed_as_long = bool(line.item.long)
-        line.item, known = resolved(line.item, max(line.start, 0), line.threshold)
-        line.unknown_band = listed_as_long and line.item.long is None
-        is_prose = line.item.model and not line.item.meter and not _MODEL_ID.fullmatch(line.item.model)
-        if line.kind == "usage" and not known and is_prose:
-            line.kind, line.item = "other", Item(line.item.provider, project=line.item.project)
+    def in_our_names(line: BillLine) -> BillLine:
+        item, is_prose = resolved(line.item, max(line.start, 0), line.threshold)
+        if is_prose and line.category == "usage":
+            return line._replace(category="other", item=Item(item.provider, project=item.project))
+        return line._replace(item=item)
 
-
-def name_totals(lines: Sequence[Line]) -> None:
-    """In a plain invoice that itemises nothing, a line such as "API usage, November" is the usage."""
-    if not any(line.kind == "usage" for line in lines):
-        for line in lines:
-            if line.kind == "other" and line.start >= 0:
-                line.kind = "usage"
+    return list(map(in_our_names, lines))
 
 
-def find_tariff(book: PriceBook, name: str, providers: Sequence[str | None]) -> Tariff | None:
-    """By id or alias in any letter case, or by the display name that some invoices use."""
+def find_tariff(book: PriceBook, model: str, providers: Sequence[str | None]) -> Tariff | None:
+    """At the first of the providers that sells the model."""
     for provider in providers:
-        for spelling in (name, name.lower()):
-            with suppress(UnpricedError):
-                return book.tariff(spelling, provider)
-    for provider in providers:
-        # Listing every provider's models would open every table, imported ones too.
-        for tariff in book.tariffs(provider) if provider else ():
-            if " ".join(name.lower().split()) in (tariff.model.id.lower(), (tariff.model.name or "").lower()):
-                return tariff
+        with suppress(UnpricedError):
+            return book.tariff(model, provider)
     return None
 
 

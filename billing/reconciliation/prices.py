@@ -1,5 +1,6 @@
 """One meter's rate under given terms, and under other terms. The pricing layer does the sums."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
@@ -21,7 +22,7 @@ ROUGH.clear_traps()
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Price:
+class UnitPrice:
     """How one meter of some requests is charged. Equal prices are mostly one object, so they key caches."""
 
     terms: Terms
@@ -39,27 +40,44 @@ class Price:
     def downgraded(self) -> bool:
         return self.requested_tier not in (None, self.choice.tier)
 
-    def under(self, terms: Terms) -> "Price | None":
+    def under(self, terms: Terms) -> "UnitPrice | None":
         return price_of(terms, self.choice, self.meter, self.charged_as, self.requested_tier)
 
-    def choosing(self, **changes: Any) -> "Price | None":
+    def choosing(self, **changes: Any) -> "UnitPrice | None":
         choice = self.choice._replace(**changes)
         return price_of(self.terms, choice, self.meter, self.charged_as, self.requested_tier)
 
-    def at_rate_of(self, meter: str | None) -> "Price | None":
+    def at_rate_of(self, meter: str | None) -> "UnitPrice | None":
         return price_of(self.terms, self.choice, self.meter, meter, self.requested_tier)
+
+    def of(self, meter: str | None) -> "UnitPrice | None":
+        """The price of another meter in the same requests."""
+        return price_of(self.terms, self.choice, meter, meter, self.requested_tier)
+
+    def as_short(self) -> "UnitPrice | None":
+        return self.choosing(band=None)
+
+    def as_long(self) -> "UnitPrice | None":
+        """The price of short requests in the first band above their own."""
+        tier = self.terms.tiers.get(self.choice.tier)
+        thresholds = [*self.terms.bands, *(tier.bands if tier else ())]
+        return self.choosing(band=min(thresholds)) if thresholds and not self.choice.band else None
+
+    def without_percents(self, percents: Iterable[Decimal]) -> "UnitPrice":
+        """The price if the contract did not have these percentages."""
+        return self.under(_without_percents(self.terms, frozenset(percents))) or self
 
 
 @lru_cache(maxsize=2**16)
 def price_of(
     terms: Terms, choice: Choice, meter: str, charged_as: str | None, requested_tier: str | None
-) -> Price | None:
+) -> UnitPrice | None:
     """None if the provider offers no such thing."""
     card = _card(terms, choice)
     if card is None or (charged_as and charged_as not in card.rates):
         return None
     rate = card.rates[charged_as] if charged_as else ZERO
-    return Price(terms, choice, meter, charged_as, requested_tier, rate)
+    return UnitPrice(terms, choice, meter, charged_as, requested_tier, rate)
 
 
 @lru_cache(maxsize=2**13)
@@ -75,7 +93,7 @@ def choice_of(card: RateCard) -> Choice:
 
 
 @dataclass(frozen=True)
-class Clause:
+class InferredTerm:
     """A contract term that the invoice seems to follow: a percentage, or one meter's own rate."""
 
     percent: Decimal | None = None
@@ -84,7 +102,7 @@ class Clause:
 
 
 @lru_cache(maxsize=2**12)
-def with_clause(terms: Terms, clause: Clause) -> Terms:
+def with_term(terms: Terms, inferred: InferredTerm) -> Terms:
     term = Term(
         contract="inferred",
         name=None,
@@ -94,26 +112,26 @@ def with_clause(terms: Terms, clause: Clause) -> Terms:
         projects=(),
         start=0,
         end=NEVER,
-        rates={} if clause.rate is None else dict.fromkeys(clause.meters, clause.rate),
-        percent=clause.percent,
-        meters=frozenset(clause.meters),
+        rates={} if inferred.rate is None else dict.fromkeys(inferred.meters, inferred.rate),
+        percent=inferred.percent,
+        meters=frozenset(inferred.meters),
         default_tier=None,
     )
     return replace(terms, contract=(*terms.contract, term))
 
 
 @lru_cache(maxsize=2**12)
-def without_percentages(terms: Terms, percents: frozenset[Decimal]) -> Terms:
+def _without_percents(terms: Terms, percents: frozenset[Decimal]) -> Terms:
     contract = (term._replace(percent=None) if term.percent in percents else term for term in terms.contract)
     return replace(terms, contract=tuple(contract))
 
 
-def per_lot(meter: str) -> tuple[int, str]:
+def quoted_per(meter: str) -> tuple[int, str]:
     """How price pages quote this meter: as a power of ten, and in words."""
     return (6, "million") if METERS[meter].is_tokens else (3, "thousand")
 
 
 def quoted_rate(rate: Decimal, meter: str, currency: str) -> str:
     """`$4.00 per million`."""
-    power, word = per_lot(meter)
+    power, word = quoted_per(meter)
     return f"{shown(EXACT.scaleb(rate, power), currency)} per {word}"

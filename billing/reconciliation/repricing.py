@@ -1,271 +1,194 @@
-"""Which reading accounts for each cell whose quantity is settled and whose amount is not."""
+"""Finds the hypothesis that accounts for each pair whose quantity is settled and whose amount is not."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal
-from functools import reduce
-from itertools import chain
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from billing.meters import METERS
-from billing.money import ONE, ZERO
-from billing.pricing.book import PriceBook
-from billing.reconciliation.cells import Cell, Reason
-from billing.reconciliation.inference import guesses, nearby_percents, reading_of, region_matching
-from billing.reconciliation.leftovers import is_whole_searches
-from billing.reconciliation.line_items import Item
-from billing.reconciliation.prices import ROUGH, Clause, Price, quoted_rate
-from billing.reconciliation.readings import Reading, not_billed, readings_of
+from billing.bills.lines import Item
+from billing.money import ZERO
+from billing.pricing.terms import Terms
+from billing.reconciliation.audit import Audit
+from billing.reconciliation.guesses import guessed_fits
+from billing.reconciliation.hypotheses import Hypotheses, Hypothesis, ModelInDoubt
+from billing.reconciliation.pairs import Explanation, Pair
+from billing.reconciliation.prices import UnitPrice, quoted_rate
 
-# A reading is a pattern, and may then be assumed under other faults, once it fits this many buckets.
+# A hypothesis that fits this many buckets is a pattern, and may then be assumed under other faults.
 PATTERN = 3
-COMMON_GUESSES = 8
-MOST_RIVALS = 12
-LUCK = Decimal("0.05")
+MOST_OTHER_MODELS = 12
 
-Fits = dict[Cell, list[Reading]]
+Fits = dict[Pair, list[Hypothesis]]
 
 
 class Rank(NamedTuple):
-    """The greater is the better explanation of a cell."""
+    """How well a hypothesis does on one model. The greater rank is the better explanation."""
 
-    beside: int  # cells of the same bucket and model that it fits
-    unbroken: int  # less the ones there that it changes and does not fit
-    named: bool
-    overall: int
-
-
-def change_in(cell: Cell, reading: Reading) -> Decimal:
-    change = ZERO
-    for _, quantity, price in cell.parts:
-        other = reading(price)
-        if other is not price:
-            change += quantity * (other.rate - price.rate)
-    return change
+    fits_in_bucket: int
+    misses_in_bucket: int  # the pairs that it changes and does not fit, as a negative number
+    is_named: bool  # a cause proposed it; it is not a guess
+    fits_overall: int
 
 
-class Repricer:
-    def __init__(self, book: PriceBook, cells: Sequence[Cell], currency: str) -> None:
-        self._book, self._currency = book, currency
-        self._cells = cells
-        self._beside: dict[tuple[int, str | None], list[Cell]] = defaultdict(list)
-        for cell in cells:
-            self._beside[cell.start, cell.item.model].append(cell)
-        self._guessed: dict[tuple[Clause, str | None], Reading] = {}
+def reprice(causes: Sequence[Hypotheses], audit: Audit, patterns_only: bool) -> bool:
+    """Give each open pair its best hypothesis. Returns whether any was accepted."""
+    pairs = [pair for pair in audit.open_pairs if pair.parts and pair.billed]
+    if not pairs:
+        return False
+    fits = _named_fits(causes, audit, pairs)
+    for pair, guess in guessed_fits(pairs, audit.currency):
+        fits[pair].append(guess)
+    recounted = {pair for pair in pairs if pair.is_off_by_searches}
+    choices = _choose(_without_recounts(fits, recounted), audit.pairs)
+    for pair in recounted & choices.keys():
+        choices[pair][1].add("web_search")
+    chosen: dict[Hypothesis, list[Pair]] = defaultdict(list)
+    for pair, (hypothesis, _) in choices.items():
+        chosen[hypothesis].append(pair)
+    patterns = [each for each in chosen if len({pair.start for pair in chosen[each]}) >= PATTERN]
+    accepted = patterns if patterns_only else list(chosen)
+    taken = {pair for each in accepted for pair in chosen[each]}
+    for hypothesis in sorted(accepted, key=lambda each: -len(chosen[each])):
+        fitted = chosen[hypothesis]
+        # An alternative stands only if it does so wherever the hypothesis fits.
+        others = set.intersection(*(choices[pair][1] for pair in fitted))
+        why = replace(hypothesis.why, alternatives=tuple(sorted(others)))
+        between = _between(hypothesis, fitted, audit.pairs, taken) if hypothesis in patterns else []
+        for pair in fitted + between:
+            _apply(hypothesis, why, pair, audit.currency)
+    return bool(accepted)
 
-    def apply(self, patterns_only: bool) -> bool:
-        """Give each open cell its best reading. A pattern also goes to the open cells amid those it fits."""
-        unsettled = [cell for cell in self._cells if cell.parts and cell.billed and not cell.agrees]
-        fits = self._named_fits(unsettled)
-        for cell, readings in self._guessed_fits(unsettled).items():
-            fits[cell] += readings
-        recounted = {cell for cell in unsettled if is_whole_searches(cell)}
-        choices = self._choose(_without_recounts(fits, recounted))
-        for cell in recounted & choices.keys():
-            choices[cell][1].add("web_search")
-        fitted: dict[Reading, list[Cell]] = defaultdict(list)
-        for cell, (reading, _) in choices.items():
-            fitted[reading].append(cell)
-        patterns = {reading for reading, cells in fitted.items() if len({c.start for c in cells}) >= PATTERN}
-        accepted = {
-            reading: cells for reading, cells in fitted.items() if reading in patterns or not patterns_only
-        }
-        taken = {cell for cells in accepted.values() for cell in cells}
-        for reading, cells in sorted(accepted.items(), key=lambda pair: -len(pair[1])):
-            # An alternative stands only if it does so wherever the reading fits.
-            others = set.intersection(*(choices[cell][1] for cell in cells))
-            reason = reading.reason._replace(alternatives=tuple(sorted(others)))
-            for cell in (*cells, *(self._amid(reading, cells, taken) if reading in patterns else ())):
-                self._reprice(cell, reading, reason)
-        return bool(accepted)
 
-    def _named_fits(self, cells: Sequence[Cell]) -> Fits:
-        prices: dict[str | None, dict[Price, None]] = defaultdict(dict)
-        for cell in cells:
-            prices[cell.item.model].update(dict.fromkeys(part.price for part in cell.parts))
-        terms = {part.price.model: part.price.terms for cell in self._cells for part in cell.parts[:1]}
-        rivals = list(terms.values())[:MOST_RIVALS]
-        readings = {
-            model: list(readings_of(self._book, own, rivals)) if model else self._for_several_models(own)
-            for model, own in prices.items()
-        }
-        return {
-            cell: [reading for reading in readings[cell.item.model] if _fits(cell, reading)] for cell in cells
-        }
+def _named_fits(causes: Sequence[Hypotheses], audit: Audit, pairs: Sequence[Pair]) -> Fits:
+    def proposed(prices: Iterable[UnitPrice], other_models: Sequence[Terms]) -> list[Hypothesis]:
+        terms = list(dict.fromkeys(price.terms for price in prices))
+        model = ModelInDoubt(audit.book, list(prices), terms, other_models)
+        return [hypothesis for cause in causes for hypothesis in cause(model)]
 
-    def _for_several_models(self, prices: Iterable[Price]) -> list[Reading]:
+    def for_a_total(prices: Iterable[UnitPrice]) -> list[Hypothesis]:
         """A total may be wrong for one of its models, or for all of them in the same way."""
-        by_model = defaultdict(list)
-        for price in prices:
-            by_model[price.model].append(price)
-        own = [
-            reading.only(model)
-            for model, each in by_model.items()
-            for reading in readings_of(self._book, each, ())
-        ]
-        if len(by_model) == 1:
-            return own
-        own += (not_billed(model) for model, each in by_model.items() if METERS[each[0].meter].is_tokens)
-        alike: dict[Reason, dict[str | None, Reading]] = defaultdict(dict)
-        for reading in own:
-            alike[reading.reason][reading.model] = reading
-        return [*(_for_each(reason, each) for reason, each in alike.items() if len(each) > 1), *own]
+        alike: dict[Explanation, list[Hypothesis]] = defaultdict(list)
+        for model in dict.fromkeys(price.model for price in prices):
+            for each in proposed([price for price in prices if price.model == model], ()):
+                alike[each.why].append(Hypothesis(each.why, each.change, model))
+        shared = [_for_all_models(some) for some in alike.values() if len(some) > 1]
+        return shared + [each for some in alike.values() for each in some]
 
-    def _guessed_fits(self, cells: Sequence[Cell]) -> Fits:
-        """Round figures fit many amounts by luck, so a guess counts only if all its fits are unlikely."""
-        own: dict[Cell, dict[Reading, Decimal]] = {}
-        for cell in cells:
-            own[cell] = {self._reading(guess.clause, guess.model): guess.chance for guess in guesses(cell)}
-        counts = Counter(reading for chances in own.values() for reading in chances)
-        common = [reading for reading, count in counts.most_common(COMMON_GUESSES) if count > 1]
-        # The largest cell pins a percentage down best, so its guesses are tried on the smaller ones.
-        by_size = sorted(cells, key=lambda cell: cell.billed)
-        largest = {key: cell for cell in by_size for key in (cell.item.model, (cell.item.model, cell.start))}
-        nearby = {
-            key: [*own[cell], *(self._reading(clause, None) for clause in nearby_percents(cell))]
-            for key, cell in largest.items()
-        }
-        fitted: dict[Reading, list[Cell]] = defaultdict(list)
-        for cell in cells:
-            leads = (nearby[key] for key in (cell.item.model, (cell.item.model, cell.start)))
-            for reading in dict.fromkeys(chain(own[cell], common, *leads)):
-                if _fits(cell, reading):
-                    fitted[reading].append(cell)
-        tried = Counter(cell.item.model for cell in cells)
-        fits: Fits = defaultdict(list)
-        for reading, where in fitted.items():
-            chances = (
-                _chance(cell, reading, own[cell], tried[cell.item.model], len(where)) for cell in where
-            )
-            luck = reduce(ROUGH.multiply, chances, ONE)
-            for cell in where if luck <= LUCK else ():
-                fits[cell].append(reading)
-        return fits
-
-    def _reading(self, clause: Clause, model: str | None) -> Reading:
-        if (clause, model) not in self._guessed:
-            self._guessed[clause, model] = reading_of(clause, model, self._currency)
-        return self._guessed[clause, model]
-
-    def _choose(self, fits: Fits) -> dict[Cell, tuple[Reading, set[str]]]:
-        """Each cell's best reading, and the other causes that fit it as well."""
-        overall = Counter((reading, cell.item.model) for cell, each in fits.items() for reading in each)
-        beside = Counter(
-            (reading, cell.start, cell.item.model) for cell, each in fits.items() for reading in each
-        )
-        ranks = {}
-        for (reading, start, model), count in beside.items():
-            changed = sum(
-                abs(change_in(cell, reading)) > cell.tolerance for cell in self._beside[start, model]
-            )
-            named = reading.reason.clause is None
-            ranks[reading, start, model] = Rank(
-                count, min(count - changed, 0), named, overall[reading, model]
-            )
-        choices = {}
-        for cell, readings in fits.items():
-            ranked = {reading: ranks[reading, cell.start, cell.item.model] for reading in readings}
-            widest = max(rank.overall for rank in ranked.values())
-            # What fits on many more days is the better account of this one too.
-            likely = [reading for reading in readings if ranked[reading].overall * PATTERN > widest]
-            best = max(likely, key=ranked.__getitem__)
-            others = {each.reason.cause for each in likely if _rivals(each, ranked[each], ranked[best])}
-            if cell.billed_quantity is None and not cell.item.request and not ranked[best].named:
-                others.add("web_search" if cell.is_search else "quantity")
-            # A small total is hit by one of so many readings quite often by chance.
-            if widest == 1 and not cell.item.meter and abs(cell.residual) < 200 * cell.tolerance:
-                others.add("unexplained")
-            choices[cell] = best, others - {best.reason.cause}
-        return choices
-
-    def _amid(self, reading: Reading, fitted: Sequence[Cell], taken: set[Cell]) -> list[Cell]:
-        """The open cells whose nearest neighbours in time, of the same item, all bear the reading out."""
-        verdicts: dict[Item, dict[int, bool]] = defaultdict(dict)
-        for cell in fitted:
-            verdicts[_series(cell)][cell.start] = True
-        candidates, members = [], set(fitted)
-        models = {cell.item.model for cell in fitted}
-        for cell in self._cells:
-            if cell in members or cell.item.model not in models:
-                continue
-            change = abs(change_in(cell, reading))
-            if not cell.agrees and cell not in taken and change:
-                candidates.append(cell)
-            elif change > 2 * cell.tolerance and not any(
-                e.reason.summary == reading.reason.summary for e in cell.entries
-            ):
-                verdicts[_series(cell)][cell.start] = False
-        times = {series: sorted(known) for series, known in verdicts.items()}
-
-        def borne_out(cell: Cell) -> bool:
-            known, starts = verdicts[_series(cell)], times.get(_series(cell), [])
-            index = bisect_left(starts, cell.start)
-            nearest = [cell.start] if cell.start in known else starts[max(index - 1, 0) : index + 1]
-            return bool(nearest) and all(known[start] for start in nearest)
-
-        return [cell for cell in candidates if borne_out(cell)]
-
-    def _reprice(self, cell: Cell, reading: Reading, reason: Reason) -> None:
-        changed = [part for part in cell.parts if reading(part.price) is not part.price]
-        if not changed:
-            return
-        price = max(
-            changed, key=lambda part: part.quantity * abs(reading(part.price).rate - part.price.rate)
-        ).price
-        ours, theirs = (
-            quoted_rate(each.rate, price.meter, self._currency) for each in (price, reading(price))
-        )
-        detail = f"{price.meter} at {theirs}, not {ours.split(' per ')[0]}"
-        if reason.clause and (region := region_matching(price, reading(price))):
-            detail += f", as in region {region}"
-        cell.explain(reason, change_in(cell, reading), changed, detail)
-        cell.parts = [part._replace(price=reading(part.price)) for part in cell.parts]
+    prices: dict[str | None, dict[UnitPrice, None]] = defaultdict(dict)
+    for pair in pairs:
+        prices[pair.item.model].update(dict.fromkeys(part.price for part in pair.parts))
+    models = {part.price.model: part.price.terms for pair in audit.pairs for part in pair.parts[:1]}
+    others = list(models.values())[:MOST_OTHER_MODELS]
+    hypotheses = {
+        model: proposed(own, others) if model else for_a_total(own) for model, own in prices.items()
+    }
+    return {pair: [each for each in hypotheses[pair.item.model] if each.fits(pair)] for pair in pairs}
 
 
-def _fits(cell: Cell, reading: Reading) -> bool:
-    return abs(cell.residual - change_in(cell, reading)) <= cell.tolerance
+def _for_all_models(hypotheses: Sequence[Hypothesis]) -> Hypothesis:
+    by_model = {each.model: each for each in hypotheses}
+    return Hypothesis(
+        hypotheses[0].why, lambda price: by_model[price.model](price) if price.model in by_model else None
+    )
 
 
-def _without_recounts(fits: Fits, recounted: set[Cell]) -> Fits:
+def _without_recounts(fits: Fits, recounted: set[Pair]) -> Fits:
     """Small counts of searches are often in a round ratio. That is a price only if it mostly holds."""
-    counts = Counter(reading for readings in fits.values() for reading in readings)
-    elsewhere = {reading for cell, readings in fits.items() if cell not in recounted for reading in readings}
+    counts = Counter(each for hypotheses in fits.values() for each in hypotheses)
+    elsewhere = {each for pair, hypotheses in fits.items() if pair not in recounted for each in hypotheses}
 
-    def holds(reading: Reading) -> bool:
-        least = PATTERN if reading.reason.clause else 1
-        return reading in elsewhere or counts[reading] >= max(least, len(recounted) * 4 // 5)
+    def holds(hypothesis: Hypothesis) -> bool:
+        least = PATTERN if hypothesis.why.term else 1
+        return hypothesis in elsewhere or counts[hypothesis] >= max(least, len(recounted) * 4 // 5)
 
-    return {cell: kept for cell, readings in fits.items() if (kept := list(filter(holds, readings)))}
-
-
-def _chance(cell: Cell, reading: Reading, own: Mapping[Reading, Decimal], tried: int, fitted: int) -> Decimal:
-    """How likely this guess is to fit this cell by luck, given that it fits `fitted` of those `tried`."""
-    chance = own.get(reading, ROUGH.divide(4 * cell.tolerance, abs(cell.residual)))
-    # A fit that needs no rounding tells more. So does a quantity that agrees, which leaves only the price.
-    whole = all(reading(part.price) is not part.price for part in cell.parts)
-    for telling in (whole and change_in(cell, reading) == cell.residual, cell.billed_quantity is not None):
-        chance /= 10 if telling else 1
-    # Even a residual of a cent has a sign, which tells if nearly all the open cells share it.
-    return min(ONE, min(chance, ONE / 2) * max(ROUGH.divide(tried, fitted), ONE))
+    return {pair: kept for pair, hypotheses in fits.items() if (kept := list(filter(holds, hypotheses)))}
 
 
-def _series(cell: Cell) -> Item:
-    return cell.item._replace(request=None)
+def _choose(fits: Fits, every: Sequence[Pair]) -> dict[Pair, tuple[Hypothesis, set[str]]]:
+    """Each pair's best hypothesis, and the other causes that fit it as well."""
+    buckets = defaultdict(list)
+    for pair in every:
+        buckets[pair.start, pair.item.model].append(pair)
+    overall = Counter((each, pair.item.model) for pair in fits for each in fits[pair])
+    in_bucket = Counter((each, pair.start, pair.item.model) for pair in fits for each in fits[pair])
+    ranks = {}
+    for (each, start, model), count in in_bucket.items():
+        changed = sum(abs(each.change_in(pair)) > pair.tolerance for pair in buckets[start, model])
+        ranks[each, start, model] = Rank(
+            count, min(count - changed, 0), not each.why.term, overall[each, model]
+        )
+    choices = {}
+    for pair, hypotheses in fits.items():
+        rank = {each: ranks[each, pair.start, pair.item.model] for each in hypotheses}
+        widest = max(each.fits_overall for each in rank.values())
+        # What fits on many more days is the better account of this one too.
+        likely = [each for each in hypotheses if rank[each].fits_overall * PATTERN > widest]
+        best = max(likely, key=rank.__getitem__)
+        others = {each.why.cause for each in likely if _fits_as_well(each, rank[each], rank[best])}
+        if pair.billed_quantity is None and not pair.item.request and best.why.term:
+            others.add("web_search" if pair.is_search else "quantity")
+        # A small total is hit by one of so many hypotheses quite often by chance.
+        if widest == 1 and not pair.item.meter and abs(pair.residual) < 200 * pair.tolerance:
+            others.add("unexplained")
+        choices[pair] = best, others - {best.why.cause}
+    return choices
 
 
-def _for_each(reason: Reason, by_model: dict[str | None, Reading]) -> Reading:
-    return Reading(reason, lambda price: by_model[price.model](price) if price.model in by_model else None)
-
-
-def _rivals(reading: Reading, rank: Rank, best: Rank) -> bool:
-    """Whether a reading that was passed over fits as well as the best one."""
-    clause = reading.reason.clause
+def _fits_as_well(hypothesis: Hypothesis, rank: Rank, best: Rank) -> bool:
+    term = hypothesis.why.term
     # Any price can be put as a percentage. It competes with a named cause only as a likely contract.
-    if clause and best.named and not 0 < abs(clause.percent or ZERO) <= 50:
+    if term and best.is_named and not 0 < abs(term.percent or ZERO) <= 50:
         return False
     return (
-        rank.beside == best.beside
-        and rank.overall >= best.overall
-        and (rank.unbroken >= best.unbroken or not best.named)
+        rank.fits_in_bucket == best.fits_in_bucket
+        and rank.fits_overall >= best.fits_overall
+        and (rank.misses_in_bucket >= best.misses_in_bucket or not best.is_named)
     )
+
+
+def _between(pattern: Hypothesis, fitted: list[Pair], every: Sequence[Pair], taken: set[Pair]) -> list[Pair]:
+    """Unexplained pairs whose nearest buckets before and after show the same price error."""
+    shows_error: dict[Item, dict[int, bool]] = defaultdict(dict)
+    for pair in fitted:
+        shows_error[_series(pair)][pair.start] = True
+    candidates, members = [], set(fitted)
+    models = {pair.item.model for pair in fitted}
+    for pair in every:
+        if pair in members or pair.item.model not in models:
+            continue
+        change = abs(pattern.change_in(pair))
+        if not pair.agrees and pair not in taken and change:
+            candidates.append(pair)
+        elif change > 2 * pair.tolerance and all(each.why != pattern.why for each in pair.explained):
+            shows_error[_series(pair)][pair.start] = False
+    times = {series: sorted(known) for series, known in shows_error.items()}
+
+    def is_between(pair: Pair) -> bool:
+        known, starts = shows_error[_series(pair)], times.get(_series(pair), [])
+        index = bisect_left(starts, pair.start)
+        nearest = [pair.start] if pair.start in known else starts[max(index - 1, 0) : index + 1]
+        return bool(nearest) and all(known[start] for start in nearest)
+
+    return list(filter(is_between, candidates))
+
+
+def _series(pair: Pair) -> Item:
+    return pair.item._replace(request=None)
+
+
+def _apply(hypothesis: Hypothesis, why: Explanation, pair: Pair, currency: str) -> None:
+    changed = [part for part in pair.parts if hypothesis(part.price) is not part.price]
+    if not changed:
+        return
+    ours = max(
+        changed, key=lambda part: part.quantity * abs(hypothesis(part.price).rate - part.price.rate)
+    ).price
+    theirs = hypothesis(ours)
+    billed, computed = (quoted_rate(price.rate, ours.meter, currency) for price in (theirs, ours))
+    detail = f"{ours.meter} at {billed}, not {computed}"
+    for region in ours.terms.regions if why.term and not ours.choice.region else ():
+        if (there := ours.choosing(region=region)) and there.rate == theirs.rate:
+            detail += f", as in region {region}"
+    pair.explain(why, hypothesis.change_in(pair), changed, detail)
+    pair.parts = [part._replace(price=hypothesis(part.price)) for part in pair.parts]

@@ -8,14 +8,13 @@ from typing import NamedTuple
 from billing.meters import GROUPS, METERS
 from billing.money import ZERO, plain
 from billing.reading.times import NEVER, day_or_iso
-from billing.reconciliation.cells import Cell, Entry, Part
-from billing.reconciliation.inference import reading_of
-from billing.reconciliation.overlap import Span
-from billing.reconciliation.prices import Clause, per_lot
-from billing.reconciliation.repricing import change_in
+from billing.reconciliation.audit import Audit
+from billing.reconciliation.guesses import hypothesis_of
+from billing.reconciliation.pairs import Explained, Pair, Part
+from billing.reconciliation.prices import InferredTerm, quoted_per
 
 
-class Reach(NamedTuple):
+class TermScope(NamedTuple):
     """What a term applies to. No `models` or no `tiers` means all of them."""
 
     meters: Collection[str]
@@ -30,87 +29,75 @@ class Reach(NamedTuple):
             not names or name in names
             for name, names in ((price.model, self.models), (price.choice.tier, self.tiers))
         )
-        return named and price.meter in self.meters and self.start <= part.lot.first < self.end
+        return named and price.meter in self.meters and self.start <= part.group.first < self.end
 
 
-def suggest(
-    members: Sequence[tuple[Cell, Entry]], cells: Sequence[Cell], providers: Sequence[str], span: Span
-) -> str:
-    """A term for each provider, or nothing if the entries follow no clause."""
-    clause = members[0][1].reason.clause
-    if clause is None or (clause.percent or ZERO) > 100:
+def suggest(members: Sequence[tuple[Pair, Explained]], audit: Audit) -> str:
+    """A term for each provider, or nothing if the amounts follow no term."""
+    term = members[0][1].why.term
+    if term is None or (term.percent or ZERO) > 100:
         return ""
     parts = [part for _, entry in members for part in entry.parts]
-    name = members[0][1].reason.summary if parts else members[0][0].lines[0].text[:80] or "fee"
+    name = members[0][1].why.summary if parts else members[0][0].lines[0].description[:80] or "fee"
     if not parts:
-        return "".join(
-            _term(clause, name, provider, Reach(clause.meters, (), (), span[0], NEVER))
-            for provider in providers
-        )
-    reach = _widest(clause, members, parts, cells, span)
+        scope = TermScope(term.meters, (), (), audit.span[0], NEVER)
+        return "".join(_term(term, name, provider, scope) for provider in audit.providers)
+    scope = _widest(term, {pair for pair, _ in members}, parts, audit)
     owners = {part.price.model: part.price.terms.model.provider for part in parts}
     return "".join(
-        _term(
-            clause, name, provider, reach._replace(models=[m for m in reach.models if owners[m] == provider])
-        )
+        _term(term, name, provider, scope._replace(models=[m for m in scope.models if owners[m] == provider]))
         for provider in sorted(set(owners.values()))
     )
 
 
-def _widest(
-    clause: Clause,
-    members: Sequence[tuple[Cell, Entry]],
-    parts: Sequence[Part],
-    cells: Sequence[Cell],
-    span: Span,
-) -> Reach:
-    """Start from what the entries touch, and drop each limit that the rest of the invoice allows."""
-    reading, touched = reading_of(clause, None, ""), {cell for cell, _ in members}
-    changed = {(part.lot, part.price.meter) for part in parts}
+def _widest(term: InferredTerm, touched: set[Pair], parts: Sequence[Part], audit: Audit) -> TermScope:
+    """Start from the usage at fault, and drop each limit that the rest of the invoice allows."""
+    hypothesis = hypothesis_of(term)
+    changed = {(part.group, part.price.meter) for part in parts}
     against = [
         part
-        for cell in cells
-        if cell in touched or abs(change_in(cell, reading)) > cell.tolerance
-        for part in cell.parts
-        if (part.lot, part.price.meter) not in changed and cell.billed and part.price.charged_as
+        for pair in audit.pairs
+        if pair in touched or abs(hypothesis.change_in(pair)) > pair.tolerance
+        for part in pair.parts
+        if (part.group, part.price.meter) not in changed and pair.billed and part.price.charged_as
     ]
-    reach = Reach(
-        meters={part.price.meter for part in parts} if clause.percent else clause.meters,
+    scope = TermScope(
+        meters={part.price.meter for part in parts} if term.percent else term.meters,
         models={part.price.model for part in parts},
-        tiers={part.price.choice.tier for part in parts} if clause.percent else (),
-        start=min(cell.start for cell in touched),
-        end=max(cell.end for cell in touched),
+        tiers={part.price.choice.tier for part in parts} if term.percent else (),
+        start=min(pair.start for pair in touched),
+        end=max(pair.end for pair in touched),
     )
-    wider: list[dict[str, object]] = [{"tiers": ()}, {"start": span[0]}, {"end": NEVER}]
-    if clause.percent:
-        groups = ["tokens"] if set(reach.meters) <= set(GROUPS["tokens"]) else ["all"]
+    wider: list[dict[str, object]] = [{"tiers": ()}, {"start": audit.span[0]}, {"end": NEVER}]
+    if term.percent:
+        groups = ["tokens"] if set(scope.meters) <= set(GROUPS["tokens"]) else ["all"]
         wider += [{"meters": GROUPS[name]} for name in groups]
-    if len(reach.models) > 1 or not METERS[clause.meters[0]].is_tokens:
+    if len(scope.models) > 1 or not METERS[term.meters[0]].is_tokens:
         wider.append({"models": ()})
     for change in wider:
-        candidate = reach._replace(**change)  # type: ignore[arg-type]
-        if not any(candidate.covers(part) and not reach.covers(part) for part in against):
-            reach = candidate
-    return reach
+        candidate = scope._replace(**change)  # type: ignore[arg-type]
+        if not any(candidate.covers(part) and not scope.covers(part) for part in against):
+            scope = candidate
+    return scope
 
 
-def _term(clause: Clause, name: str, provider: str, reach: Reach) -> str:
+def _term(term: InferredTerm, name: str, provider: str, scope: TermScope) -> str:
     lines = [f"- provider: {provider}", f"name: {_yaml_text(name)}"]
     lines += (
         f"{key}: {_listed(names)}"
-        for key, names in (("models", reach.models), ("tiers", reach.tiers))
+        for key, names in (("models", scope.models), ("tiers", scope.tiers))
         if names
     )
-    lines.append(f"from: {day_or_iso(reach.start)}")
-    if reach.end != NEVER:
-        lines.append(f"until: {day_or_iso(reach.end)}")
-    if clause.percent is None:
-        power, word = per_lot(clause.meters[0])
-        lines.append(f"per_{word}: {{{clause.meters[0]}: {plain((clause.rate or ZERO).scaleb(power))}}}")
+    lines.append(f"from: {day_or_iso(scope.start)}")
+    if scope.end != NEVER:
+        lines.append(f"until: {day_or_iso(scope.end)}")
+    if term.percent is None:
+        power, word = quoted_per(term.meters[0])
+        lines.append(f"per_{word}: {{{term.meters[0]}: {plain((term.rate or ZERO).scaleb(power))}}}")
     else:
-        group = next((name for name, meters in GROUPS.items() if set(meters) == set(reach.meters)), None)
-        lines.append(f"percent_{'on' if clause.percent > 0 else 'off'}: {plain(abs(clause.percent))}")
-        lines.append(f"applies_to: {group or _listed(reach.meters)}")
+        group = next((name for name, meters in GROUPS.items() if set(meters) == set(scope.meters)), None)
+        lines.append(f"percent_{'on' if term.percent > 0 else 'off'}: {plain(abs(term.percent))}")
+        lines.append(f"applies_to: {group or _listed(scope.meters)}")
     return "\n  ".join(lines) + "\n"
 
 

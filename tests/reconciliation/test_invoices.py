@@ -143,7 +143,7 @@ def test_exports_that_disagree_are_refused(log, page):
         ("date,amount\n03/04/2026,1.00", "--date-order"),
         ('{"data": [{"start_time": 1, "results": [', "not valid JSON"),
         ('{"data": [{"start_time": "soon", "results": []}]}', "bucket 1"),
-        ('{"data": [{"start_time": 1794182400000, "results": []}]}', "Unix seconds"),
+        ('{"data": [{"start_time": 1794182400, "end_time": 1794182400, "results": []}]}', "Unix seconds"),
         ('{"data": [], "has_more": false}', "no dated lines"),
         ('{"model": "gpt-5.6-sol", "input_tokens": 1}', "wrong way round"),
     ],

@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from billing.bills.line_items import meter_named, parse_line_item
+from billing.bills.lines import Item
 from billing.meters import METERS
-from billing.reconciliation.line_items import Item, meter_named, parse_line_item
 
 KINDS = {
     "input": "input",

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from billing import InputError
-from billing.reconciliation import pairing
+from billing.reconciliation import by_request
 
 MODEL = "deepseek/deepseek-v4.1-flash-ultrafast"
 AT = "2026-11-09T02:00:00Z"  # 11:00 in Seoul: 30% off, so each request costs $0.0294
@@ -84,7 +84,7 @@ def test_an_unreadable_cost_and_a_wrong_total_are_problems(causes, log, write):
 
 @pytest.mark.parametrize("apart", [0, 100])
 def test_a_platform_fee_passes_only_when_declared(causes, log, write, load, monkeypatch, apart):
-    monkeypatch.setattr(pairing, "MOST_APART", apart)
+    monkeypatch.setattr(by_request, "MOST_APART", apart)
     usage, statement = log(*USAGE), write(HEADER, *(line(name, "0.030282") for name in "abc"))
     assert causes(usage, statement) == {"rate": "0.002646"}
     assert causes.result.findings[0].requests == 3

@@ -1,0 +1,55 @@
+"""Anthropic's cost and usage reports, and the CSV files of its console."""
+
+from billing.bills.line_items import credit_named, meter_named
+from billing.bills.lines import BillLine
+from billing.bills.rows import BillFormat, BillRow
+from billing.money import EXACT
+
+# Each count has one name in the API and another in the CSV. Its input leaves the cache out, unlike ours.
+_READS = "cache_read_input_tokens usage_input_tokens_cache_read"
+_WRITES_1H = "cache_creation_ephemeral_1h_input_tokens usage_input_tokens_cache_write_1h"
+_WRITES = f"cache_creation_ephemeral_5m_input_tokens usage_input_tokens_cache_write_5m {_WRITES_1H}"
+COUNTS = {
+    "input_tokens": f"uncached_input_tokens usage_input_tokens_no_cache {_READS} {_WRITES}",
+    "cache_read_tokens": _READS,
+    "cache_write_tokens": _WRITES,
+    "cache_write_1h_tokens": _WRITES_1H,
+    "output_tokens": "output_tokens usage_output_tokens",
+    "web_searches": "server_tool_use_web_search_requests web_search_count",
+}
+
+
+def cost(row: BillRow) -> BillLine:
+    line, model, cost_type = _with_tier(row.cost_line()), row.text("model"), row.text("cost_type")
+    charged_for = row.text("meter") if (cost_type or "token").lower() in ("token", "tokens") else cost_type
+    meter = meter_named(charged_for) if charged_for else None
+    description = row.text("description") or ", ".join(filter(None, (model, charged_for)))
+    line = line._replace(item=line.item._replace(model=model, meter=meter), description=description)
+    if row.is_page:
+        # The API counts in cents, and the CSV in dollars.
+        line = line._replace(billed_cost=EXACT.scaleb(line.billed_cost, -2))
+    if line.billed_cost < 0:
+        return line._replace(category=credit_named(description))
+    return line._replace(category="other") if charged_for and not meter else line
+
+
+def usage(row: BillRow) -> BillLine:
+    return _with_tier(row.usage_line(COUNTS))
+
+
+def _with_tier(line: BillLine) -> BillLine:
+    """The CSV calls the standard tier `message`."""
+    is_standard = (line.item.tier or "").lower() == "message"
+    return line._replace(item=line.item._replace(tier="standard")) if is_standard else line
+
+
+FORMAT = BillFormat(
+    "anthropic",
+    cost,
+    usage,
+    marks={"usage_date_utc"},
+    usage_marks={"usage_input_tokens_no_cache"},
+    bucket_times=("starting_at", "ending_at"),
+    headings={"tier": "usage_type"},
+    in_utc=True,
+)

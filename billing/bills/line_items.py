@@ -1,0 +1,130 @@
+"""What an invoice line is for, from the words that providers use."""
+
+import re
+from functools import lru_cache
+
+from billing.bills.lines import BillLine, Category, Item
+from billing.meters import METERS
+
+LONGEST_TEXT = 500
+
+_SPELLINGS = {
+    "input": "prompt, uncached input, input uncached, input no cache, fresh input, text input",
+    "cache_read": "cached, cached input, input cached, cache read input, input cache read, cache hit,"
+    " input cache hit",
+    "cache_write": "cache write input, input cache write, cache creation, cache creation input,"
+    " cache write 5m, cache write 30m, input cache write 5m, input cache write 30m,"
+    " cache creation ephemeral 5m input",
+    "cache_write_1h": "input cache write 1h, cache creation ephemeral 1h input",
+    "cache_write_12h": "input cache write 12h",
+    "output": "completion, text output",
+    "web_search": "search",
+}
+_FILLER = {"token", "tool", "call", "usage", "fee", "charge"}
+_PLURAL = re.compile(r"(?<=search)es$|(?<=[a-z][a-rt-z])s$")
+_LIFETIME = re.compile(r"(\d) ?(?:(h)(?:our|r)|(m)in(?:ute)?)s?\b")
+_BAND = re.compile(r"[\s,(-]*\b(long|short)[ _-]context\)?$")
+_MODALITY = re.compile(r" (audio|image|video|text)$")
+# A credit card fee is a fee, so the first that matches wins.
+_CATEGORIES: dict[Category, re.Pattern[str]] = {
+    "fee": re.compile(r"\b(fees?|surcharges?|markup|commission|subscription|support plan)\b"),
+    "tax": re.compile(r"\b(tax(es)?|vat|gst|hst|pst|mwst|ust|tva|iva)\b"),
+    "discount": re.compile(r"\bdiscounts?\b"),
+    "credit": re.compile(r"\b(credits?|refunds?|rebates?|sla|goodwill|coupon|voucher)\b"),
+}
+
+
+def _words(text: str) -> tuple[str, ...]:
+    words = re.findall(r"[^\W_]+", _LIFETIME.sub(r"\1\2\3", text.lower()))
+    singular = (_PLURAL.sub("", word) for word in words)
+    return tuple(word for word in singular if word not in _FILLER)
+
+
+_METER_OF = {
+    _words(spelling): name
+    for name, meter in METERS.items()
+    for spelling in (name, meter.label, meter.column, *_SPELLINGS.get(name, name).split(","))
+}
+
+
+@lru_cache(maxsize=4096)
+def meter_named(text: str) -> str | None:
+    """The meter that an invoice calls `text`, if any.
+
+    >>> meter_named("cache writes - 12hr")
+    'cache_write_12h'
+    """
+    return _METER_OF.get(_words(text))
+
+
+@lru_cache(maxsize=4096)
+def category_named(text: str) -> Category | None:
+    """Whether `text` names a fee, a tax, a discount or a credit."""
+    words = text.lower().replace("_", " ")
+    return next((category for category, pattern in _CATEGORIES.items() if pattern.search(words)), None)
+
+
+def credit_named(text: str) -> Category:
+    """The category of a negative amount."""
+    return "discount" if category_named(text) == "discount" else "credit"
+
+
+def described(line: BillLine, text: str) -> BillLine:
+    """The line with its description, which fills in whatever its own columns left open."""
+    item, said, category = line.item, parse_line_item(text), category_named(text)
+    if line.billed_cost < 0:
+        return line._replace(description=text, category=credit_named(text))
+    if category and not (item.meter or meter_named(text) or (said and said.meter)):
+        return line._replace(description=text, category=category)
+    if said:
+        item = Item._make(read if own is None else own for own, read in zip(item, said, strict=True))
+    is_usage = not text or item.model or item.meter
+    return line._replace(description=text, item=item, category="usage" if is_usage else "other")
+
+
+@lru_cache(maxsize=4096)
+def parse_line_item(text: str) -> Item | None:
+    """Read `[<tier> | ]<model>, <kind>[, long context]`, a tool's calls or a bare model name.
+
+    The names come back in lower case but otherwise as written. None if `text` is none of these.
+
+    >>> parse_line_item("priority | gpt-5.6-sol, output, long context")[1:5]
+    ('gpt-5.6-sol', 'priority', True, 'output')
+    """
+    if len(text) > LONGEST_TEXT:
+        return None
+    rest = " ".join(text.lower().split())
+    band = _BAND.search(rest)
+    long = band[1] == "long" if band else None
+    *prefixes, rest = (piece.strip() for piece in rest[: band.start() if band else None].split("|"))
+    if len(prefixes) > 1 or not rest or prefixes == [""]:
+        return None
+    if prefixes and (tool := meter_named(prefixes[0])):
+        return Item(meter=tool)
+    tier = prefixes[0].removesuffix(" api") if prefixes else None
+    model, meter = _model_and_meter(rest)
+    if model is None and meter is None:
+        return None
+    return Item(model=model, tier=tier, long=long, meter=meter)
+
+
+def _model_and_meter(text: str) -> tuple[str | None, str | None]:
+    if meter := meter_named(text):
+        return None, meter
+    cuts = [cut.end() for cut in re.finditer(r",| ", text)]
+    if "," in text:
+        cuts = [text.index(",") + 1]
+    for cut in cuts:
+        model = text[:cut].rstrip(" ,:-").removesuffix(" usage")
+        if model and (meter := meter_named(text[cut:])):
+            return _with_modality(model, meter)
+    return (None if "," in text else text), None
+
+
+def _with_modality(model: str, meter: str) -> tuple[str, str]:
+    """Audio and image models put the modality after their name: `gpt-realtime audio, input`."""
+    modality = _MODALITY.search(model)
+    if modality is None:
+        return model, meter
+    narrower = f"{modality[1]}_{meter}"
+    return model[: modality.start()], narrower if narrower in METERS else meter

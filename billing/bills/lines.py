@@ -1,0 +1,63 @@
+"""The line of a bill, which every vendor's format is read into."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+from billing.bills.spans import Span
+from billing.meters import Quantity
+from billing.money import ZERO
+
+Category = Literal["usage", "discount", "credit", "fee", "tax", "other"]
+
+UNDATED = -1
+
+
+class Item(NamedTuple):
+    """What was billed. None means that the invoice does not say, so it matches anything."""
+
+    provider: str | None = None
+    model: str | None = None
+    tier: str | None = None
+    long: bool | None = None
+    meter: str | None = None
+    region: str | None = None
+    window: str | None = None
+    project: str | None = None
+    request: str | None = None
+
+
+class BillLine(NamedTuple):
+    """One charge. The comments give the FOCUS column that a field stands for."""
+
+    start: int  # ChargePeriodStart, in Unix seconds; UNDATED for a tax below the table, say
+    end: int  # ChargePeriodEnd, which is exclusive
+    item: Item  # ProviderName, SkuId, RegionId and SubAccountId
+    billed_cost: Decimal  # BilledCost
+    place: str  # the file and the line
+    description: str = ""  # ChargeDescription
+    category: Category = "usage"  # ChargeCategory
+    currency: str | None = None  # BillingCurrency
+    quantity: Decimal | None = None  # ConsumedQuantity, in single tokens or calls
+    tolerance: Decimal = ZERO  # how far rounding may have moved the cost
+    quantity_tolerance: Decimal = ZERO
+    threshold: int | None = None  # the size by which `item.long` is meant, where the invoice gives it
+    owner: tuple[str | None, ...] = ()  # the key, user and so on, which tell lines apart but set no price
+    stamp: int | None = None  # the time as written, where it is finer than the charge period
+    requests: int = 1  # how many it stands for, in a per-request statement or a usage export
+    request_ids: tuple[str, ...] = ()
+    counts: Mapping[str, Quantity] | None = None  # a usage export has these in place of a cost
+
+
+@dataclass
+class Export:
+    """One page, file or worksheet. `spans` are the times that it covers, idle days included."""
+
+    name: str
+    provider: str | None
+    lines: list[BillLine] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    has_more: bool = False
+    subject: str | None = None  # a provider has separate pages for costs, tokens, searches and so on

@@ -1,0 +1,49 @@
+"""OpenAI's Costs and Usage APIs, and the CSV files of its dashboard, which have the same fields."""
+
+from billing.bills import plain
+from billing.bills.lines import BillLine
+from billing.bills.rows import BillFormat, BillRow
+from billing.meters import split
+
+# Its input includes the cache, as ours does.
+COUNTS = {
+    "input_tokens": "input_tokens",
+    "cache_read_tokens": "input_cached_tokens",
+    "cache_write_tokens": "input_cache_write_tokens",
+    "cache_write_12h_tokens": "input_cache_write_12h_tokens",
+    "audio_input_tokens": "input_audio_tokens",
+    "image_input_tokens": "input_image_tokens",
+    "audio_cache_read_tokens": "input_cached_audio_tokens",
+    "image_cache_read_tokens": "input_cached_image_tokens",
+    "output_tokens": "output_tokens",
+    "audio_output_tokens": "output_audio_tokens",
+    "image_output_tokens": "output_image_tokens",
+    "images": "images",
+    "characters": "characters",
+    "audio_seconds": "seconds",
+}
+
+
+def usage(row: BillRow) -> BillLine:
+    """Searches, images and so on have exports of their own, whose requests the tokens' export counts too."""
+    searches = "file_searches" if "file_search" in (row.text("object") or "") else "web_searches"
+    line = row.usage_line({**COUNTS, searches: "num_requests"})
+    counts = line.counts or {}
+    if (row.text("batch") or "").lower() in ("true", "1"):
+        line = line._replace(item=line.item._replace(tier="batch"))
+    if len(meters := [*split(counts)]) == 1 and not counts["input_tokens"] + counts["output_tokens"]:
+        return line._replace(item=line.item._replace(meter=meters[0]))
+    return line._replace(requests=int(row.counted("num_model_requests")))
+
+
+FORMAT = BillFormat(
+    "openai",
+    plain.cost,
+    usage,
+    marks={"amount_value"},
+    usage_marks={"num_model_requests"},
+    bucket_times=("start_time", "end_time"),
+    headings={"amount": "amount_value"},
+    in_utc=True,
+    marks_every_tier=True,
+)

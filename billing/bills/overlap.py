@@ -1,0 +1,113 @@
+"""Several exports as one, with nothing counted twice and no page missing."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+
+from billing.bills.lines import BillLine, Export
+from billing.bills.spans import Span, merged, span_at
+from billing.errors import InputError
+from billing.money import ZERO, add_up, exact, plain
+from billing.reading.times import iso
+
+_Identity = tuple[object, ...]
+
+
+def check_pages(exports: Sequence[Export]) -> None:
+    """Refuse a page that says `has_more` unless another export takes up where it ends."""
+    for page in exports:
+        if not page.has_more:
+            continue
+        end = max((end for _, end in page.spans), default=None)
+        following = (other for other in exports if other is not page and _continues(other, page))
+        if end is None or not any(start <= end < stop for other in following for start, stop in other.spans):
+            since = f" from {iso(end)} on" if end else ""
+            raise InputError(
+                f"{page.name} says has_more, but the next page{since} is missing;"
+                " fetch it with the page's next_page value and give every page"
+            )
+
+
+def _continues(other: Export, page: Export) -> bool:
+    """A page of web searches does not continue a page of tokens, though their days may fit."""
+    subjects = {page.subject, other.subject}
+    return other.provider == page.provider and (None in subjects or len(subjects) == 1)
+
+
+def combine(exports: Sequence[Export], notes: list[str]) -> list[BillLine]:
+    """The lines of all `exports`. Where two cover the same charges, the more detailed one stands."""
+    if len(exports) == 1:
+        return list(exports[0].lines)
+    periods = merged(((line.start, line.end) for export in exports for line in export.lines), touching=False)
+    kept: dict[Span | None, list[BillLine]] = defaultdict(list)
+    last_days = {id(line) for export in exports for line in _last_bucket(export)}
+    for export in sorted(exports, key=_detail, reverse=True):
+        offered = defaultdict(list)
+        for line in export.lines:
+            offered[span_at(periods, line.start)].append(line)
+        repeats = 0
+        for period, lines in offered.items():
+            before = len(kept[period]) + len(lines)
+            kept[period] = _joined(kept[period], lines, last_days)
+            repeats += before - len(kept[period])
+        if repeats:
+            notes.append(f"{export.name} overlaps another export; {repeats:,} repeated lines count once")
+    return [line for period in periods for line in kept[period]]
+
+
+def _last_bucket(export: Export) -> list[BillLine]:
+    end = max((end for _, end in export.spans), default=0)
+    return [line for line in export.lines if line.end >= end and not export.has_more]
+
+
+def _detail(export: Export) -> tuple[int, int]:
+    stated = (sum(part is not None for part in (*line.item, line.quantity)) for line in export.lines)
+    return max(stated, default=0), -min((line.end - line.start for line in export.lines), default=0)
+
+
+@exact
+def _joined(kept: list[BillLine], offered: list[BillLine], last_days: set[int]) -> list[BillLine]:
+    old, new = _overlapping(kept, offered), _overlapping(offered, kept)
+    if not old:
+        return kept + offered
+    old_total, new_total = _size(old), _size(new)
+    loser = new
+    if abs(old_total - new_total) > add_up(line.tolerance for line in old + new):
+        # An export's last day is often unfinished; any other disagreement is for the user to settle.
+        loser = old if old_total < new_total else new
+        if not any(id(line) in last_days for line in loser):
+            raise InputError(
+                f"{old[0].place} and {new[0].place} cover the same usage from {iso(old[0].start)} but differ"
+                f" ({plain(old_total)} against {plain(new_total)}); give only the export that is right"
+            )
+    dropped = {id(line) for line in loser}
+    return [line for line in kept + offered if id(line) not in dropped]
+
+
+def _size(lines: list[BillLine]) -> Decimal:
+    """Bills are compared by their costs, and usage exports by their quantities."""
+    return add_up(line.billed_cost if line.counts is None else line.quantity or ZERO for line in lines)
+
+
+def _identity(line: BillLine) -> _Identity:
+    if line.category == "usage":
+        return ("usage", *line.item, *line.owner)
+    # A provider's daily total includes its credits, but never the tax on a separate document.
+    sort = "usage" if line.item.provider and line.category not in ("fee", "tax") else line.category
+    return (sort, *line.item._replace(model=line.description.lower()), *line.owner)
+
+
+def _overlapping(lines: list[BillLine], others: list[BillLine]) -> list[BillLine]:
+    """The `lines` that agree with one of `others` on everything that both state."""
+    shapes: dict[tuple[bool, ...], list[_Identity]] = defaultdict(list)
+    for identity in map(_identity, others):
+        shapes[tuple(part is not None for part in identity)].append(identity)
+    seen: dict[tuple[tuple[bool, ...], tuple[int, ...]], set[_Identity]] = {}
+
+    def overlaps(identity: _Identity, shape: tuple[bool, ...]) -> bool:
+        shared = tuple(index for index, part in enumerate(identity) if part is not None and shape[index])
+        if (shape, shared) not in seen:
+            seen[shape, shared] = {tuple(other[index] for index in shared) for other in shapes[shape]}
+        return tuple(identity[index] for index in shared) in seen[shape, shared]
+
+    return [line for line in lines if any(overlaps(_identity(line), shape) for shape in shapes)]

@@ -1,0 +1,127 @@
+"""Statements with a line for each request, which stay in the database as they may be very long."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from billing.bills.lines import BillLine, Export, Item
+from billing.bills.precision import places_of, with_tolerances
+from billing.bills.rows import IN_CURRENCY
+from billing.bills.sheets import BillSheet
+from billing.bills.spans import Span, whole_days, within
+from billing.errors import InputError
+from billing.money import ZERO, plain, to_decimal
+from billing.reading.database import Database, literal
+from billing.reading.times import zone
+
+MOST_PLACES = 28
+# The digits written, reduced to what bears on the tolerance.
+_SHAPE = """hash(strlen(written), strpos(written, '.'), strlen(rtrim(written, '0')),
+    strlen(ltrim(written, '0.')),
+    IF(contains(written, 'e') OR contains(written, 'E'), right(written, 3), ''))"""
+
+
+@dataclass
+class RequestCharges:
+    """The per-request rows of one or more sheets, in a temporary table beside the log's `requests`."""
+
+    db: Database
+    table: str = field(default_factory=lambda: f"charges_{uuid.uuid4().hex}")
+    labels: list[str] = field(default_factory=list)
+    currencies: set[str] = field(default_factory=set)
+
+    def is_statement(self, sheet: BillSheet) -> bool:
+        """An `id` may number the invoice's own lines. It names requests if the log has one of them."""
+        if "id" not in sheet.roles or "meter" in sheet.roles:
+            return False
+        sources = (f"(FROM {sheet.sheet.sql} LIMIT 1000)", sheet.sheet.sql)
+        ids = (f"SELECT {sheet.column('id')} FROM {source}" for source in sources)
+        return any(
+            self.db.execute(f"SELECT 1 FROM requests WHERE id IN ({each}) LIMIT 1").fetchall() for each in ids
+        )
+
+    def add(self, sheet: BillSheet) -> Export:
+        """Keep the sheet's readable charges for requests. Returns its other rows, as ordinary lines."""
+        cells, column, source = sheet.cells, sheet.column, len(self.labels)
+        amount = cells.amounts(column("amount"), sheet.mark)
+        time = cells.times(column("start"), sheet.timezone, sheet.order)
+        counts = (cells.counts(column(role), sheet.mark).value for role in ("input", "output"))
+        in_heading = IN_CURRENCY.fullmatch(sheet.roles["amount"])
+        currency = literal(in_heading[1]) if in_heading else cells.currencies(column("amount"))
+        into = f"INSERT INTO {self.table}" if source else f"CREATE TEMP TABLE {self.table} AS"
+        self.db.execute(f"""{into} SELECT {source} AS source, *, {_SHAPE} AS shape,
+                id IS NOT NULL AND written IS NOT NULL AND written NOT LIKE '-%' AND time_is_read AS usable
+            FROM (SELECT _line, {column("id")}, {time.value}, {time.problem} IS NULL,
+                nullif({column("model")}, '--'), {", ".join(counts)},
+                coalesce(nullif({column("currency")}, '--'), {currency}),
+                IF({amount.problem} IS NULL, coalesce({amount.value}, '0'), NULL) FROM {sheet.sheet.sql})
+            AS row(line, id, billed_at, time_is_read, billed_model, billed_input, billed_output,
+                unit, written)""")
+        self.labels.append(sheet.sheet.label)
+        own = f"FROM {self.table} WHERE source = {source}"
+        facts = f"""SELECT bool_and(usable), min(billed_at) FILTER (usable), max(billed_at) FILTER (usable),
+            list(DISTINCT unit) {own}"""
+        [(all_usable, first, last, currencies)] = self.db.execute(facts).fetchall()
+        self.currencies.update(filter(None, currencies))
+        export = Export(sheet.sheet.label, sheet.format.provider)
+        if not all_usable:
+            export = sheet.read(f"_line IN (SELECT line {own} AND NOT usable)")
+        export.lines = [
+            line._replace(category="other") if line.category == "usage" else line for line in export.lines
+        ]
+        export.spans = [] if first is None else [whole_days(first, last, zone(sheet.timezone))]
+        return export
+
+    def providers(self) -> list[str]:
+        query = f"SELECT DISTINCT provider FROM requests WHERE id IN (SELECT id FROM {self.table}) ORDER BY 1"
+        return [provider for (provider,) in self.db.execute(query).fetchall() if provider]
+
+    def close(self) -> None:
+        self.db.execute(f"DROP TABLE IF EXISTS {self.table}; DROP TABLE IF EXISTS {self.table}_joined")
+
+    def last_total(self) -> tuple[Decimal, Decimal]:
+        """The sum of the sheet added last, and its tolerance."""
+        query = (
+            f"SELECT sum(amount), sum(tolerance) FROM ({self._rows()}) WHERE source = {len(self.labels) - 1}"
+        )
+        [(total, tolerance)] = self.db.execute(query).fetchall()
+        return total or ZERO, tolerance or ZERO
+
+    def _rows(self) -> str:
+        """SQL for the usable rows, with each amount as an exact number and the tolerance of its digits."""
+        query = f"SELECT shape, any_value(written) FROM {self.table} WHERE usable GROUP BY ALL"
+        shapes = dict(self.db.execute(query).fetchall() or [(0, "0")])
+        amounts = (to_decimal(text, f"{self.labels[0]}: an amount") for text in shapes.values())
+        samples = with_tolerances([BillLine(0, 0, Item(), amount, "") for amount in amounts])
+        places = max(places_of(figure) for line in samples for figure in (line.billed_cost, line.tolerance))
+        whole = max(line.billed_cost.adjusted() for line in samples) + 1
+        if places > MOST_PLACES or whole > 9:
+            raise InputError(
+                f"{self.labels[0]}: a request's amount may have 9 digits and {MOST_PLACES} places"
+            )
+        kind = f"DECIMAL({18 if places + whole < 18 else 38}, {places})"
+        tolerances = ", ".join(
+            f"({shape}::UBIGINT, '{plain(line.tolerance)}'::{kind})"
+            for shape, line in zip(shapes, samples, strict=True)
+        )
+        return f"""SELECT *, written::{kind} AS amount FROM {self.table}
+            JOIN (VALUES {tolerances}) AS shapes(shape, tolerance) USING (shape) WHERE usable"""
+
+    def by_id(self, scope: Sequence[Span]) -> str:
+        """SQL for a row an id. A charge that is in several files counts once."""
+        once = "QUALIFY source = min(source) OVER (PARTITION BY id, amount)" if self.labels[1:] else ""
+        rows = f"(FROM ({self._rows()}) WHERE coalesce({within(scope, 'billed_at')}, true) {once})"
+        facts = ("tolerance", "source", "billed_at", "billed_model", "billed_input", "billed_output")
+        # Grouping by a million ids takes several times as long as seeing that there is no need to.
+        unique = f"SELECT count(DISTINCT hash(id)) = count(*) FROM {self.table} WHERE usable"
+        if self.db.execute(unique).fetchall()[0][0]:
+            sums = "1 AS copies, amount AS total, amount AS largest"
+            return f"SELECT id AS billed_id, {sums}, {', '.join(facts)} FROM {rows}"
+        sums = "count(*) AS copies, sum(amount) AS total, max(amount) AS largest"
+        greatest = ", ".join(f"max({name}) AS {name}" for name in facts)
+        return f"SELECT id AS billed_id, {sums}, {greatest} FROM {rows} GROUP BY id"
+
+    def count_outside(self, period: Span) -> int:
+        query = f"SELECT count(*) FROM {self.table} WHERE usable AND NOT {within([period], 'billed_at')}"
+        return int(self.db.execute(query).fetchall()[0][0]) if self.labels else 0

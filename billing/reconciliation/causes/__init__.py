@@ -1,0 +1,1 @@
+"""One file for each cause of a difference. `order` lists them as they are tried."""

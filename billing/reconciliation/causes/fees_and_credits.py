@@ -1,0 +1,110 @@
+"""Lines that are not for usage: credits, fees, taxes and charges that no log can show."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from itertools import combinations
+from typing import TypeVar
+
+from billing.bills.lines import BillLine, Item
+from billing.money import ZERO, add_up, plain
+from billing.reconciliation.audit import Audit
+from billing.reconciliation.guesses import round_percent
+from billing.reconciliation.pairs import Explanation, Pair
+from billing.reconciliation.prices import InferredTerm, UnitPrice
+
+T = TypeVar("T")
+
+# Each is taken as a percentage of the usage and of the standing charges before it here.
+CAUSE_OF = {"discount": "credit", "credit": "credit", "fee": "fee_or_tax", "tax": "fee_or_tax"}
+CAUSE_OF["other"] = "unexplained"
+MOST_COMBINED = 6
+
+
+def set_apart_declared(pairs: Sequence[Pair], other_lines: Sequence[BillLine]) -> dict[str, Decimal]:
+    """Take a contract's percentages out of the rates where the invoice gives them lines of their own.
+
+    Returns what they come to, by cause.
+    """
+    listed = {CAUSE_OF[line.category] for line in other_lines}
+    quantities: dict[UnitPrice, Decimal] = defaultdict(Decimal)
+    for part in (part for pair in pairs for part in pair.parts) if listed else ():
+        quantities[part.price] += part.quantity
+    percents = {term.percent for price in quantities for term in price.terms.contract if term.percent}
+    candidates = sorted(each for each in percents if ("credit" if each < 0 else "fee_or_tax") in listed)
+    if not candidates:
+        return {}
+
+    def cost_without(some: Sequence[Decimal]) -> Decimal:
+        return add_up(quantity * price.without_percents(some).rate for price, quantity in quantities.items())
+
+    billed = add_up(_total(pair.lines) for pair in pairs)
+    apart = min(_subsets(candidates), key=lambda some: abs(billed - cost_without(some)))
+    for pair in pairs:
+        pair.parts = [part._replace(price=part.price.without_percents(apart)) for part in pair.parts]
+    before_fees = cost_without([percent for percent in apart if percent > 0])
+    declared = {"credit": before_fees - cost_without(apart), "fee_or_tax": cost_without(()) - before_fees}
+    return {cause: amount for cause, amount in declared.items() if amount}
+
+
+def explain(audit: Audit) -> None:
+    """Add a pair for each name of credit, fee or other charge. Only a declared one has a computed side."""
+    named: dict[tuple[str, str], list[BillLine]] = defaultdict(list)
+    for line in sorted(audit.other_lines, key=lambda line: list(CAUSE_OF).index(line.category)):
+        named[CAUSE_OF[line.category], line.description].append(line)
+    base = add_up(pair.billed for pair in audit.pairs)
+    base_tolerance = add_up(pair.tolerance for pair in audit.pairs)
+    for cause, due in audit.declared.items():
+        choices = filter(None, _subsets([name for name in named if name[0] == cause]))
+        names = min(choices, key=lambda some: abs(due - add_up(_total(named[name]) for name in some)))
+        pair = _add_pair(audit, [line for name in names for line in named.pop(name)], due)
+        # The provider takes its percentage of lines that it has already rounded.
+        pair.tolerance += base_tolerance * int(100 * abs(due) // base + 1) / 100 if base > 0 else ZERO
+        pair.tolerance = audit.tolerance.of(pair) if audit.tolerance else pair.tolerance
+        if not pair.agrees:
+            pair.explain(
+                Explanation(cause, f"{_name(pair)} is not what the contract declares"), pair.residual
+            )
+        base += pair.billed
+    for (cause, _), lines in named.items():
+        pair = _add_pair(audit, lines, ZERO)
+        if any(line.billed_cost for line in lines):
+            why = _why_undeclared(cause, pair, base)
+            pair.explain(why, pair.billed)
+            base += pair.billed if why.term else ZERO
+
+
+def _add_pair(audit: Audit, lines: list[BillLine], due: Decimal) -> Pair:
+    span = audit.span if due else (min(line.start for line in lines), max(line.end for line in lines))
+    pair = Pair(*span, Item(lines[0].item.provider), lines, billed=_total(lines), computed=due)
+    pair.residual, pair.tolerance = pair.billed - due, add_up(line.tolerance for line in lines)
+    audit.pairs.append(pair)
+    return pair
+
+
+def _why_undeclared(cause: str, pair: Pair, base: Decimal) -> Explanation:
+    if cause == "unexplained":
+        return Explanation(cause, f"{_name(pair)} is not in the usage log, so it was not checked")
+    what = "lowers the bill" if cause == "credit" else "is not declared in a contract"
+    why = Explanation(cause, f"{_name(pair)} {what}")
+    found = round_percent(pair.billed, base, pair.tolerance)
+    if not found or found[1] * 20 > 1:
+        return why
+    # A credit is given once. A discount, a fee or a tax will be on the next invoice too.
+    term = None if pair.lines[0].category == "credit" else InferredTerm(found[0])
+    return replace(why, remark=f"It is {plain(abs(found[0]))}% of the charges before it.", term=term)
+
+
+def _name(pair: Pair) -> str:
+    return f"'{text[:80]}'" if (text := pair.lines[0].description) else "A line with no name"
+
+
+def _total(lines: Iterable[BillLine]) -> Decimal:
+    return add_up(line.billed_cost for line in lines)
+
+
+def _subsets(items: Sequence[T]) -> Iterator[tuple[T, ...]]:
+    for size in range(MOST_COMBINED + 1):
+        yield from combinations(items[:MOST_COMBINED], size)
+    yield tuple(items)

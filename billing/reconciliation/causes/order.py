@@ -1,0 +1,95 @@
+"""Every cause, in the order in which it is tried: quantities first, then prices, then what is left.
+
+A cause is a function of an `Audit`. Those that compete for the same amounts are weighed against each
+other by one of two searches, and are listed for it here, the likelier first.
+"""
+
+from functools import partial
+
+from billing.reconciliation import repricing, transfers
+from billing.reconciliation.audit import Audit, Cause
+from billing.reconciliation.causes import (
+    cache,
+    contract,
+    duplicate_line,
+    edge_requests,
+    export_range,
+    fees_and_credits,
+    list_price,
+    long_context,
+    neighbouring_buckets,
+    quantity,
+    region_and_window,
+    rejected,
+    remainder,
+    request_match,
+    schedule,
+    single_request,
+    tier,
+    time_zone,
+    web_search,
+)
+
+# Usage that is on the wrong line of the invoice.
+MISLABELS = (
+    cache.MISLABEL,
+    tier.MISLABEL,
+    long_context.MISLABEL,
+    region_and_window.REGION,
+    region_and_window.WINDOW,
+    list_price.OTHER_MODEL,
+)
+move_quantities = partial(transfers.move_quantities, MISLABELS)
+move_amounts = partial(transfers.move_amounts, MISLABELS)
+
+# Usage that is on the right line, at another price.
+OTHER_PRICES = (
+    rejected.hypotheses,
+    tier.hypotheses,
+    schedule.hypotheses,
+    long_context.hypotheses,
+    cache.hypotheses,
+    list_price.other_versions,
+    contract.hypotheses,
+    region_and_window.hypotheses,
+    list_price.other_models,
+    quantity.model_not_billed,
+)
+
+
+def other_prices(audit: Audit) -> None:
+    """What holds on many days goes first, as it may hide a fault of one day. Two rounds find two at once."""
+    for _ in range(2):
+        if not repricing.reprice(OTHER_PRICES, audit, patterns_only=True):
+            break
+        move_amounts(audit, equal_only=True)
+        neighbouring_buckets.explain(audit)
+    repricing.reprice(OTHER_PRICES, audit, patterns_only=False)
+
+
+CAUSES: tuple[Cause, ...] = (
+    partial(export_range.take_the_invoices_split, MISLABELS),
+    request_match.explain,
+    duplicate_line.explain,
+    time_zone.explain,
+    partial(move_quantities, balanced_only=True),
+    partial(move_amounts, equal_only=True),
+    edge_requests.explain,
+    neighbouring_buckets.explain,
+    partial(move_quantities, balanced_only=False),
+    partial(move_amounts, equal_only=True),
+    neighbouring_buckets.explain,
+    rejected.explain,
+    quantity.from_counts,
+    other_prices,
+    partial(move_amounts, equal_only=False),
+    fees_and_credits.explain,
+    remainder.uncertain_rate,
+    quantity.on_one_side_only,
+    export_range.explain,
+    web_search.explain,
+    quantity.from_amounts,
+    remainder.unexplained,
+    remainder.rounding,
+    single_request.explain,
+)

@@ -1,0 +1,61 @@
+"""One request that was billed twice or not at all: what is left over is exactly its cost."""
+
+from collections import defaultdict
+from decimal import Decimal
+
+from billing.money import ZERO, add_up, plain, rounded
+from billing.reading.database import literal
+from billing.reconciliation.audit import Audit
+from billing.reconciliation.causes.quantity import UNBILLED, UNLOGGED
+from billing.reconciliation.causes.remainder import BILLED_LESS, BILLED_MORE
+from billing.reconciliation.log_queries import among, group_columns, parts_in
+from billing.reconciliation.pairs import Explanation, Pair, Part, requests_in, value_of
+
+TWICE = Explanation("quantity", "A request was billed twice")
+VAGUE = (UNLOGGED, UNBILLED, BILLED_MORE, BILLED_LESS)
+MOST_SEARCHED = 16
+DEAREST_REQUEST = Decimal(10**9)
+
+
+def explain(audit: Audit) -> None:
+    """It comes last, and sharpens what was explained only vaguely."""
+    pairs: dict[tuple[int, int, str | None], list[Pair]] = defaultdict(list)
+    amounts: dict[tuple[int, int, str | None], Decimal] = defaultdict(Decimal)
+    for pair in audit.totals:
+        if pair.parts and (vague := [each.amount for each in pair.explained if each.why in VAGUE]):
+            pairs[pair.start, pair.end, pair.item.model].append(pair)
+            amounts[pair.start, pair.end, pair.item.model] += add_up(vague)
+    keys = sorted(amounts, key=lambda key: -abs(amounts[key]))[:MOST_SEARCHED]
+    if not keys or not (log := audit.usage.log):
+        return
+    tolerances = [
+        add_up(pair.tolerance for pair in pairs[key] if pair.billed_quantity is None) for key in keys
+    ]
+    # Looking twenty times wider than the tolerance shows whether a match is mere luck.
+    tests = (
+        _costs_about(*key, abs(amounts[key]), 20 * each) for key, each in zip(keys, tolerances, strict=True)
+    )
+    which = " ".join(f"WHEN {test} THEN {number}" for number, test in enumerate(tests))
+    query = f"""SELECT CASE {which} END AS which, min(id, 2), {group_columns(log)} FROM requests
+        WHERE outcome = 'priced' AND {among(audit.providers)} AND which IS NOT NULL GROUP BY ALL"""
+    found: dict[int, list[Part]] = defaultdict(list)
+    for number, ids, *row in log.db.execute(query).fetchall():
+        found[number] += parts_in(log, row, ids or ())
+    for number, parts in found.items():
+        amount = amounts[keys[number]]
+        if (
+            requests_in(parts) == 1
+            and abs(value_of(parts) - abs(amount)) <= tolerances[number] < abs(amount) / 100
+        ):
+            why = TWICE if amount > ZERO else UNBILLED
+            for pair in pairs[keys[number]]:
+                pair.explained = [
+                    each._replace(why=why, parts=parts) if each.why in VAGUE else each
+                    for each in pair.explained
+                ]
+
+
+def _costs_about(start: int, end: int, model: str | None, cost: Decimal, margin: Decimal) -> str:
+    low, high = (plain(rounded(min(each, DEAREST_REQUEST), 18)) for each in (cost - margin, cost + margin))
+    of_model = f"model = {literal(model)}" if model else "true"
+    return f"time >= {start} AND time < {end} AND {of_model} AND cost BETWEEN {low} AND {high}"

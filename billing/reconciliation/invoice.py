@@ -1,0 +1,123 @@
+"""The exports that make up an invoice, as one: in our names, for one provider or period, each line once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from billing.bills.lines import UNDATED, BillLine, Export
+from billing.bills.overlap import combine
+from billing.bills.request_charges import RequestCharges
+from billing.bills.spans import HOUR, Span, merged
+from billing.errors import InputError, quoted
+from billing.pricing.book import PriceBook
+from billing.reading.times import DAY, day_or_iso
+from billing.reconciliation.names import find_tariff, resolve_names
+
+
+@dataclass
+class Invoice:
+    """`lines` and `charges` together are all that was billed; `scope` is the time that they cover."""
+
+    charges: RequestCharges
+    notes: list[str]
+    lines: list[BillLine] = field(default_factory=list)
+    scope: list[Span] = field(default_factory=list)
+    providers: set[str] = field(default_factory=set)
+    problems: list[str] = field(default_factory=list)
+    unbanded: set[str | None] = field(default_factory=set)  # models listed as long, with no such band of ours
+
+    @property
+    def usage_lines(self) -> list[BillLine]:
+        return [line for line in self.lines if line.category == "usage"]
+
+    def take(
+        self, book: PriceBook, exports: list[Export], provider: str | None, sellers: Sequence[str]
+    ) -> None:
+        """`provider` is the one that the user named, and `sellers` are those in the usage."""
+        exports = self._of_provider(book, exports, provider) if provider else exports
+        for export in exports:
+            written = self._lines_of_provider(book, export, provider)
+            export.lines = resolve_names(book, written, provider, sellers)
+            for before, after in zip(written, export.lines, strict=True):
+                if before.item.long and after.item.long is None:
+                    self.unbanded.add(after.item.model)
+            is_itemised = any(line.category == "usage" for line in export.lines)
+            if not (export.provider or self.charges.labels or is_itemised):
+                # In a plain invoice that itemises nothing, a line such as "API usage, November" is the usage.
+                export.lines = [
+                    line._replace(category="usage")
+                    if line.category == "other" and line.start != UNDATED
+                    else line
+                    for line in export.lines
+                ]
+            self.problems += export.problems
+        self.lines = combine(exports, self.notes)
+        self.scope = merged(span for export in exports for span in export.spans)
+        named = [*(export.provider for export in exports), *(line.item.provider for line in self.lines)]
+        self.providers = set(filter(None, named))
+        if self.charges.labels and (totals := self.usage_lines):
+            raise InputError(
+                f"{self.charges.labels[0]} bills by request and {totals[0].place} by period, perhaps"
+                " for the same usage; reconcile one at a time"
+            )
+        if not self.scope and not self.charges.labels:
+            reason = self.problems[0] if self.problems else f"{exports[0].name}: has no dated lines"
+            raise InputError(f"{reason}. No line of the invoice could be read")
+
+    def _of_provider(self, book: PriceBook, exports: list[Export], provider: str) -> list[Export]:
+        """Another provider's own export is left out, unless `provider` sells its models too."""
+        own = []
+        for export in exports:
+            models = {line.item.model for line in export.lines if line.item.model}
+            is_others = export.provider not in (None, provider) and models
+            if is_others and not any(find_tariff(book, model, [provider]) for model in models):
+                self.notes.append(f"{export.name} is from {export.provider}, and was left out")
+            else:
+                own.append(export)
+        if not own:
+            raise InputError(
+                f"{exports[0].name} is from {exports[0].provider}, not {provider}; leave out --provider"
+            )
+        return own
+
+    def _lines_of_provider(self, book: PriceBook, export: Export, provider: str | None) -> list[BillLine]:
+        """A provider column may name one that we do not know, or others than the one asked for."""
+        others = []
+        for name, line in {line.item.provider: line for line in export.lines}.items():
+            if not name or name == export.provider:
+                continue
+            is_known = book.provider_name(name) in book.providers
+            if not is_known and not provider:
+                raise InputError(f"{line.place}: unknown provider {quoted(name)}; name it with --provider")
+            if is_known and provider not in (None, book.provider_name(name)):
+                others.append(name)
+        if others:
+            self.notes.append(f"The lines of {export.name} for {' and '.join(sorted(others))} were left out")
+        return [line for line in export.lines if line.item.provider not in others]
+
+    def limit_to(self, period: Span) -> None:
+        """Make `period` the scope. An invoice with a single date is taken to cover all of it."""
+        usage, (start, end) = self.usage_lines, period
+        covered, self.scope = self.scope, [period]
+        if (
+            len({(line.start, line.end) for line in usage}) == 1
+            and usage[0].end - usage[0].start <= DAY + HOUR
+        ):
+            self.lines = [line._replace(start=start, end=end) for line in self.lines]
+            return
+        if covered and not any(first < end and start < last for first, last in covered):
+            raise InputError(
+                f"the invoice covers {day_or_iso(covered[0][0])} up to {day_or_iso(covered[-1][1])}, and"
+                " has nothing in the period; check --period"
+            )
+        for line in usage:
+            if line.start < start < line.end or line.start < end < line.end:
+                raise InputError(
+                    f"{line.place} covers {day_or_iso(line.start)} up to {day_or_iso(line.end)}, which the"
+                    " period cuts; give a period of whole lines"
+                )
+        by_request = self.charges.count_outside(period)
+        # A tax or a credit is often dated after the period, so it goes only along with other periods' usage.
+        if by_request or any(not start <= line.start < end for line in usage):
+            kept = [line for line in self.lines if start <= line.start < end or line.start == UNDATED]
+            left_out, self.lines = len(self.lines) - len(kept) + by_request, kept
+            self.notes.append(f"{left_out:,} invoice lines outside the period were left out")
