@@ -14,6 +14,7 @@ from billing.budgets.sqlite import SqliteStore
 from billing.budgets.store import BudgetSettings, HoldRecord, NewHold, NoRoom, PeriodTotals, Store
 from billing.errors import BudgetExceeded, InputError, UnpricedError
 from billing.estimates.estimate import Estimate
+from billing.estimates.request_values import seconds_in
 from billing.money import EXACT, ZERO, plain, to_decimal
 from billing.pricing.cost import Cost
 from billing.reading.files import PathLike
@@ -21,7 +22,7 @@ from billing.reading.times import DAY, When, as_datetime, to_instant, zone
 
 Amount: TypeAlias = Decimal | int | str
 
-LONGEST_HOLD_DAYS = 366
+LONGEST_HOLD = 366 * DAY
 
 # The states that each action applies to, with the state that follows. A hold in any other is left as it is.
 _RELEASE = {"held": "released", "expired": "released"}
@@ -48,10 +49,8 @@ class Hold:
 
     def expire(self, note: str = "", floor: Cost | Amount = ZERO) -> None:
         """The cost is unknown: count the hold as spent, or `floor` if more, until settled or corrected."""
-        budget = self.budget
-        budget._store.expire_hold(
-            budget.name, self.id, budget._amount(floor, "the floor"), _text(note, "the note")
-        )
+        at_least = self.budget._amount(floor, "the floor")
+        self.budget._store.expire_hold(self.budget.name, self.id, at_least, _text(note, "the note"))
 
     def __enter__(self) -> Hold:
         return self
@@ -85,7 +84,7 @@ class Budget:
     ) -> None:
         given = _given_settings(currency, per, timezone)
         self.name = _text(name, "the budget's name")
-        self._expires_after = _seconds(expires_after)
+        self._expires_after = seconds_in(expires_after, "expires_after", LONGEST_HOLD)
         new_limit = None if limit is None else to_amount(limit, "the limit")
         self._store = open_store(path, create=new_limit is not None)
         self.location = self._store.location
@@ -250,12 +249,10 @@ def to_amount(value: Amount, what: str) -> Decimal:
 
 
 def _reserve_together(budgets: Sequence[Budget], ceiling: Cost | Amount, note: str, at: int) -> list[Hold]:
-    note, wanted = _text(note, "the note"), []
+    note, pid, wanted = _text(note, "the note"), os.getpid(), []
     for budget in budgets:
         amount = budget._amount(ceiling, "the amount to reserve")
-        wanted.append(
-            NewHold(budget.name, budget._period(at), amount, at, budget._expires_after, os.getpid(), note)
-        )
+        wanted.append(NewHold(budget.name, budget._period(at), amount, at, budget._expires_after, pid, note))
     try:
         ids = budgets[0]._store.reserve(wanted)
     except NoRoom as full:
@@ -279,12 +276,3 @@ def _text(value: str, what: str) -> str:
     if not isinstance(value, str) or not value.isprintable() or len(value) > 1000:
         raise InputError(f"{what} must be one line of text, of at most 1,000 characters")
     return value
-
-
-def _seconds(span: float | timedelta) -> int:
-    seconds = span.total_seconds() if isinstance(span, timedelta) else span
-    if not isinstance(seconds, int | float) or not 0 <= seconds <= LONGEST_HOLD_DAYS * DAY:
-        raise InputError(
-            f"expires_after must be seconds or a timedelta, up to {LONGEST_HOLD_DAYS} days, not {span!r}"
-        )
-    return round(seconds)

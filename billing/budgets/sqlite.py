@@ -127,14 +127,14 @@ class SqliteStore:
             ]
 
     def disconnect(self) -> None:
-        with in_transaction(), self._lock:
+        with in_transaction, self._lock:
             self._disconnect()
 
     @contextmanager
     def _transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
         """One snapshot of the file or, to write, the file's only writer. An exception undoes all of it."""
         try:
-            with in_transaction(), self._lock, self._connection or self._connect() as connection:
+            with in_transaction, self._lock, self._connection or self._connect() as connection:
                 # A deferred transaction that turns to writing fails at once if it is behind; this one waits.
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 if write:
@@ -238,7 +238,8 @@ def _limit_and_used(db: sqlite3.Connection, budget: str, period: str) -> tuple[D
 
 
 def _set_used(db: sqlite3.Connection, budget: str, period: str, used: Decimal) -> None:
-    db.execute("INSERT OR REPLACE INTO periods VALUES (?, ?, ?)", (budget, period, str(used)))
+    change = "INSERT INTO periods VALUES (?, ?, ?) ON CONFLICT (budget, period) DO UPDATE SET used = ?"
+    db.execute(change, (budget, period, str(used), str(used)))
 
 
 def _totals(db: sqlite3.Connection, budget: str, period: str) -> PeriodTotals:
@@ -286,7 +287,7 @@ _pauses: list[ExitStack] = []
 
 def _before_fork() -> None:
     locks = ExitStack()
-    locks.enter_context(in_transaction())
+    locks.enter_context(in_transaction)
     locks.enter_context(_forking)
     _pauses.append(locks)
     for store in list(_stores):

@@ -2,8 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple, Protocol
 
@@ -92,26 +91,23 @@ class Store(Protocol):
         """The next operation connects again."""
 
 
-class _ThreadState(threading.local):
-    postponed: list[Callable[[], None]] | None = None  # a list while the thread holds a store's lock
+class _InTransaction(threading.local):
+    """A store enters `in_transaction` for any time in which it holds a lock."""
 
+    postponed: list[Callable[[], None]] | None = None
 
-_thread = _ThreadState()
+    def __enter__(self) -> None:
+        self.postponed, self._pid = [], os.getpid()
 
-
-@contextmanager
-def in_transaction() -> Iterator[None]:
-    """A store wraps this around any time in which it holds a lock."""
-    postponed: list[Callable[[], None]] = []
-    process = os.getpid()
-    _thread.postponed = postponed
-    try:
-        yield
-    finally:
-        _thread.postponed = None
+    def __exit__(self, *exception: object) -> None:
+        postponed, self.postponed = self.postponed, None
         # After a fork, the actions are the parent's to run.
-        while postponed and process == os.getpid():
-            postponed.pop(0)()
+        if postponed and self._pid == os.getpid():
+            for action in postponed:
+                action()
+
+
+in_transaction = _InTransaction()
 
 
 def outside_transaction(action: Callable[[], None]) -> None:
@@ -120,7 +116,7 @@ def outside_transaction(action: Callable[[], None]) -> None:
     The garbage collector can close a forgotten stream at any point, and settling it from inside another
     transaction would wait for a lock that this very thread has.
     """
-    if _thread.postponed is None:
+    if in_transaction.postponed is None:
         action()
     else:
-        _thread.postponed.append(action)
+        in_transaction.postponed.append(action)

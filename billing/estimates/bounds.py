@@ -77,11 +77,9 @@ def ceiling(request: RequestProfile) -> tuple[Cost | None, tuple[str, ...]]:
 
 def cheapest_start(request: RequestProfile, deadline: int) -> int:
     """The first of the times before the deadline at which the expected cost is lowest."""
-    totals = (
-        (expected_total_at(request, at), at)
-        for at in (request.at, *request.tariff.edges(request.at, deadline))
-    )
-    return min(((total, at) for total, at in totals if total is not None), default=(None, request.at))[1]
+    starts = (request.at, *request.tariff.edges(request.at, deadline))
+    totals = {at: total for at in starts if (total := expected_total_at(request, at)) is not None}
+    return min(totals, key=totals.__getitem__, default=request.at)
 
 
 def expected_total_at(request: RequestProfile, at: int) -> Decimal | None:
@@ -126,9 +124,8 @@ def _most_output(request: RequestProfile) -> tuple[int | None, tuple[str, ...]]:
         if most is None:
             return None, (f"nothing limits the output: set `{ENDPOINTS[request.endpoint].output_limits[0]}`",)
         limit = most
-        reasons = (
-            f"The output reaches the model's {'limit' if model.max_output_tokens else 'context window'}.",
-        )
+        reached = "limit" if model.max_output_tokens else "context window"
+        reasons = (f"The output reaches the model's {reached}.",)
     if request.choices > 1:
         limit *= request.choices
         reasons += (f"So does each of the {request.choices:,} choices.",)
@@ -161,7 +158,8 @@ def _expected_output(request: RequestProfile, notes: list[str]) -> int:
     most = _most_output(request)[0]
     if most is not None and output >= most:
         output = most
-        notes += ["The output reaches its limit."] if most else []
+        if most:
+            notes.append("The output reaches its limit.")
     elif request.output_hint is None:
         notes.append("The length of the output is a guess; pass `output_tokens` if you know better.")
     return output

@@ -1,6 +1,6 @@
 """What a request lets the provider do on its own: run tools, and call the model again with their results."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -35,12 +35,7 @@ class HostedWork(Struct, frozen=True):
 
 def hosted_work(body: Mapping[str, Any], endpoint: str, prompt: Prompt) -> HostedWork:
     """Read the request's tools, adding their definitions to the prompt."""
-    tools = [*list_in(body, "tools"), *prompt.added_tools]
-    hosted, unbounded = _hosted_tools(tools, prompt), list(_open_ended_settings(body))
-    if body.get("mcp_servers"):
-        hosted.append({"type": "mcp"})
-    if hosted and any(str(tool["type"]).startswith("mcp") for tool in hosted):
-        prompt.unseen.append("an MCP server's tools")
+    hosted, unbounded = _hosted_tools(body, prompt), [*_open_ended_settings(body)]
     if not hosted or body.get("tool_choice") in ("none", {"type": "none"}):
         return HostedWork(unbounded=tuple(unbounded))
     unbounded += filter(None, map(_why_unbounded, hosted))
@@ -59,9 +54,9 @@ def hosted_work(body: Mapping[str, Any], endpoint: str, prompt: Prompt) -> Hoste
     return HostedWork(passes, fees, calls if fees else 0, tuple(unbounded))
 
 
-def _hosted_tools(tools: Sequence[Any], prompt: Prompt) -> list[Mapping[str, Any]]:
+def _hosted_tools(body: Mapping[str, Any], prompt: Prompt) -> list[Mapping[str, Any]]:
     hosted = []
-    for given in tools:
+    for given in (*list_in(body, "tools"), *prompt.added_tools):
         tool = fields_of(given, "tools")
         prompt.add_marker(tool)
         prompt.schemas.append(tool)
@@ -69,6 +64,10 @@ def _hosted_tools(tools: Sequence[Any], prompt: Prompt) -> list[Mapping[str, Any
             prompt.built_in_tools += 1
             if not _run_by_caller(tool):
                 hosted.append(tool)
+    if body.get("mcp_servers"):
+        hosted.append({"type": "mcp"})
+    if hosted and any(str(tool["type"]).startswith("mcp") for tool in hosted):
+        prompt.unseen.append("an MCP server's tools")
     return hosted
 
 

@@ -1,7 +1,6 @@
 """A request's profile: find the model, count the input, and refuse what the provider would."""
 
 from datetime import timedelta
-from math import ceil
 from typing import Any
 
 from msgspec import Struct
@@ -12,10 +11,10 @@ from billing.estimates.hosted_tools import HostedWork
 from billing.estimates.prompt import Prompt, TokenCount
 from billing.estimates.rate_options import LONGEST_HORIZON, BandOptions, RateConditions, options_by_band
 from billing.estimates.request_body import ENDPOINTS, ParsedBody, endpoint_of, require_content, unwrap
-from billing.estimates.request_values import whole
+from billing.estimates.request_values import seconds_in, whole
 from billing.pricing.book import PriceBook
 from billing.pricing.tariff import Tariff
-from billing.reading.times import DAY, NEVER, When, to_instant
+from billing.reading.times import NEVER, When, to_instant
 from billing.tables.records import Model
 
 USUAL_HORIZON = 600
@@ -84,20 +83,16 @@ def profile_request(
     # The window of an embedding model limits each of its inputs, not their sum.
     if endpoint != "embeddings" or isinstance(body.get("input"), str):
         tokens = _within_window(tokens, parsed, model)
+    # A model that speaks only Messages caches what the request marks. Others cache unasked.
+    inputs = parsed.input_meters(endpoint != "messages" or len(model.endpoints) != 1)
+    tier, region = "batch" if in_batch else parsed.tier, parsed.region or region
     conditions = RateConditions(
-        tier="batch" if in_batch else parsed.tier,
-        default_tier=default_tier,
-        region=parsed.region or region,
-        window=parsed.window,
-        project=project,
-        # A model that speaks only Messages caches what the request marks. Others cache unasked.
-        inputs=parsed.input_meters(endpoint != "messages" or len(model.endpoints) != 1),
-        outputs=parsed.outputs,
-        fees=parsed.hosted.fees,
+        tier, default_tier, region, parsed.window, project, inputs, parsed.outputs, parsed.hosted.fees
     )
     output_hint = None if output_tokens is None else whole(output_tokens, "output_tokens")
+    horizon = seconds_in(within, "`within`", LONGEST_HORIZON)
     profile = RequestProfile(
-        tariff, endpoint, conditions, to_instant(at), _seconds(within), tokens, unseen,
+        tariff, endpoint, conditions, to_instant(at), horizon, tokens, unseen,
         parsed.output_limit, parsed.choices, parsed.hosted, output_hint, cached,
     )  # fmt: skip
     return _with_bands(profile)
@@ -151,9 +146,8 @@ def _within_window(tokens: TokenCount, parsed: ParsedBody, model: Model) -> Toke
     if window and (tokens.high is None or tokens.high > window):
         tokens = tokens._replace(expected=min(tokens.expected, window), high=window)
     # Truncation can begin as soon as the model's longest output would not fit.
-    if parsed.edited or (
-        parsed.truncated and (tokens.high or 0) + (model.max_output_tokens or 0) >= (window or 0)
-    ):
+    may_overflow = (tokens.high or 0) + (model.max_output_tokens or 0) >= (window or 0)
+    if parsed.edited or (parsed.truncated and may_overflow):
         return tokens._replace(low=0)
     if window and tokens.low > window:
         raise InputError(
@@ -162,12 +156,3 @@ def _within_window(tokens: TokenCount, parsed: ParsedBody, model: Model) -> Toke
             "send less, or use a model with a larger window"
         )
     return tokens
-
-
-def _seconds(within: int | timedelta) -> int:
-    seconds = within.total_seconds() if isinstance(within, timedelta) else within
-    if not isinstance(seconds, (int, float)) or not 0 <= seconds <= LONGEST_HORIZON:
-        raise InputError(
-            f"`within` is a timedelta or a number of seconds, from 0 to {LONGEST_HORIZON // DAY} days"
-        )
-    return ceil(seconds)

@@ -1,11 +1,14 @@
-"""The objects, lists and counts of a request body, as JSON or the SDKs give them, or a clear refusal."""
+"""The objects, lists, counts and spans that callers and SDKs give, or a clear refusal."""
 
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from decimal import Decimal
+from math import ceil
 from typing import Any
 
 from billing.errors import InputError
 from billing.meters import MAX_COUNT, Meter, to_count
+from billing.reading.times import DAY
 
 
 def fields_of(value: Any, place: str) -> Mapping[str, Any]:
@@ -40,3 +43,10 @@ def whole(value: Any, what: str) -> int:
     if type(value) is int and 0 <= value <= MAX_COUNT:
         return value
     return int(to_count(value, Meter(what, what, what, "input")))
+
+
+def seconds_in(span: float | timedelta, what: str, most: int) -> int:
+    seconds = span.total_seconds() if isinstance(span, timedelta) else span
+    if not isinstance(seconds, (int, float)) or not 0 <= seconds <= most:
+        raise InputError(f"{what} must be seconds or a timedelta, up to {most // DAY} days, not {span!r}")
+    return ceil(seconds)
