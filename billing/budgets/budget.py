@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 
 from billing.budgets.balance import Balance, refusal
 from billing.budgets.sqlite import SqliteStore
-from billing.budgets.store import BudgetSettings, HoldRecord, NewHold, NoRoom, PeriodTotals, Store
+from billing.budgets.store import BudgetSettings, BudgetStore, HoldRecord, NewHold, NoRoom, PeriodTotals
 from billing.errors import BudgetExceeded, InputError, UnpricedError
 from billing.estimates.estimate import Estimate
 from billing.estimates.request_values import seconds_in
@@ -210,7 +210,7 @@ class Budget:
             )
 
 
-def open_store(path: PathLike, create: bool = False) -> Store:
+def open_store(path: PathLike, create: bool = False) -> BudgetStore:
     return SqliteStore(path, create)
 
 

@@ -41,7 +41,7 @@ _decimal = EXACT.create_decimal
 
 
 class SqliteStore:
-    """A `Store` with one connection, which is opened when needed and used by one thread at a time."""
+    """A `BudgetStore` with one connection, which is opened when needed and used by one thread at a time."""
 
     _connection: sqlite3.Connection | None = None
 

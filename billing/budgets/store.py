@@ -54,7 +54,7 @@ class NoRoom(Exception):
         self.hold, self.totals = hold, totals
 
 
-class Store(Protocol):
+class BudgetStore(Protocol):
     """Each operation is atomic, for every thread and process. A store that fails raises `InputError`.
 
     A store can be pickled, and used on both sides of a fork.

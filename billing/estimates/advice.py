@@ -12,7 +12,8 @@ from billing.estimates.prompt import TokenCount
 from billing.estimates.request_body import ENDPOINTS
 from billing.money import EXACT, shown
 from billing.pricing.card import STANDARD
-from billing.pricing.cost import Cost, is_downgrade
+from billing.pricing.charge import is_downgrade
+from billing.pricing.cost import Cost
 from billing.reading.times import DAY, iso
 
 # The start of a sentence, and the fields of the profile that it changes.

@@ -6,7 +6,8 @@ from billing.errors import NotOfferedError, UnpricedError
 from billing.estimates.profile import RequestProfile
 from billing.estimates.request_body import ENDPOINTS
 from billing.pricing.card import RateCard
-from billing.pricing.cost import Charge, Cost
+from billing.pricing.charge import Charge
+from billing.pricing.cost import Cost
 from billing.reading.times import NEVER
 
 USUAL_OUTPUT = 500

@@ -14,7 +14,8 @@ from billing.meters import split
 from billing.money import EXACT, plain, shown
 from billing.pricing.book import PriceBook
 from billing.pricing.card import STANDARD
-from billing.pricing.cost import Charge, Cost
+from billing.pricing.charge import Charge
+from billing.pricing.cost import Cost
 from billing.reading.times import When, as_datetime, to_instant, zone
 from billing.render.report import Column, Figure, Report, Table
 from billing.render.result import Result
@@ -236,9 +237,8 @@ def check_ramp(book: PriceBook, usage: Any, **log_options: Any) -> RampCheck:
         if downgraded or tokens > FREE_RATE:
             allowed = _allowed_at(minute, rates, opening)
             if downgraded or (allowed and tokens > allowed):
-                minutes.append(
-                    RampMinute(as_datetime(minute * 60, local), tokens, allowed, requests, downgraded)
-                )
+                start = as_datetime(minute * 60, local)
+                minutes.append(RampMinute(start, tokens, allowed, requests, downgraded))
     notes = [RULE]
     if rows and not any(row[-1] for row in rows):
         notes.append("No row says which tier it asked for (`requested_tier`), so no downgrade can be seen.")

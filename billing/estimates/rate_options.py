@@ -11,7 +11,7 @@ from billing.errors import InputError, NotOfferedError, UnpricedError
 from billing.meters import GROUPS
 from billing.money import ZERO
 from billing.pricing.card import STANDARD, RateCard
-from billing.pricing.cost import is_downgrade
+from billing.pricing.charge import is_downgrade
 from billing.pricing.rules import rate_card
 from billing.pricing.tariff import Tariff
 from billing.reading.times import DAY, LATEST, NEVER, day_or_iso, iso

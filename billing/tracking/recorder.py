@@ -167,6 +167,8 @@ class Call:
         if usage.rejected:
             return self._reject("rejected")
         usage = self._placed(usage)
+        if running:
+            usage = usage.replace(incomplete="it is still running")
         if usage.incomplete and not usage.counts.get("input_tokens"):
             usage = self._with_least_input(usage)
         self._record(usage, running)

@@ -49,7 +49,7 @@ def test_only_the_first_ending_counts(recorder, budget, rows):
 
 def test_a_running_response_keeps_no_prompt_and_is_settled_once_as_it_was_asked_for(recorder, budget, rows):
     call = reserved(recorder, {**REQUEST, "service_tier": "fast"})
-    call.served({}, "id_1", running=True)
+    call.served(RESPONSE, running=True)
     assert b"secret" not in pickle.dumps(recorder.running["id_1"].request)
     failed, *fetches = (call.resumed("id_1") for _ in range(3))
     failed.rejected(500)
