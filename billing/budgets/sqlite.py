@@ -131,15 +131,15 @@ class SqliteStore:
             self._disconnect()
 
     @contextmanager
-    def _transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, write: bool = False) -> Iterator[sqlite3.Cursor]:
         """One snapshot of the file or, to write, the file's only writer. An exception undoes all of it."""
         try:
             with in_transaction, self._lock, self._connection or self._connect() as connection:
                 # A deferred transaction that turns to writing fails at once if it is behind; this one waits.
-                connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                cursor = connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 if write:
                     self._checkpoint_if_due(connection)
-                yield connection
+                yield cursor
         except (sqlite3.Error, InvalidOperation) as error:
             raise InputError(f"cannot use the budget file {self.location}: {_cause(error)}") from None
 
@@ -206,7 +206,7 @@ class SqliteStore:
             self._connection = None
 
 
-def _open_hold(db: sqlite3.Connection, hold: NewHold) -> int:
+def _open_hold(db: sqlite3.Cursor, hold: NewHold) -> int:
     limit, used = _limit_and_used(db, hold.budget, hold.period)
     used = EXACT.add(used, hold.amount)
     if used > limit:
@@ -217,7 +217,7 @@ def _open_hold(db: sqlite3.Connection, hold: NewHold) -> int:
     return db.execute("INSERT INTO holds VALUES (NULL, ?, ?, 'open', ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
 
 
-def _find_hold(db: sqlite3.Connection, budget: str, hold_id: int) -> tuple[str, Decimal, str, Decimal]:
+def _find_hold(db: sqlite3.Cursor, budget: str, hold_id: int) -> tuple[str, Decimal, str, Decimal]:
     """The hold's state, amount and period, and what that period has used. The state is empty if not found."""
     query = (
         f"SELECT {_STATE}, amount, period, used FROM holds JOIN periods USING (budget, period) "
@@ -229,7 +229,7 @@ def _find_hold(db: sqlite3.Connection, budget: str, hold_id: int) -> tuple[str, 
     return state, _decimal(amount), period, _decimal(used)
 
 
-def _limit_and_used(db: sqlite3.Connection, budget: str, period: str) -> tuple[Decimal, Decimal]:
+def _limit_and_used(db: sqlite3.Cursor, budget: str, period: str) -> tuple[Decimal, Decimal]:
     query = "SELECT cap, used FROM budgets LEFT JOIN periods ON budget = name AND period = ? WHERE name = ?"
     row = db.execute(query, (period, budget)).fetchone()
     if row is None:
@@ -237,12 +237,12 @@ def _limit_and_used(db: sqlite3.Connection, budget: str, period: str) -> tuple[D
     return _decimal(row[0]), _decimal(0 if row[1] is None else row[1])
 
 
-def _set_used(db: sqlite3.Connection, budget: str, period: str, used: Decimal) -> None:
+def _set_used(db: sqlite3.Cursor, budget: str, period: str, used: Decimal) -> None:
     change = "INSERT INTO periods VALUES (?, ?, ?) ON CONFLICT (budget, period) DO UPDATE SET used = ?"
     db.execute(change, (budget, period, str(used), str(used)))
 
 
-def _totals(db: sqlite3.Connection, budget: str, period: str) -> PeriodTotals:
+def _totals(db: sqlite3.Cursor, budget: str, period: str) -> PeriodTotals:
     query = f"SELECT {_STATE}, amount FROM holds WHERE budget = ? AND period = ? AND state = 'open'"
     rows = db.execute(query, (time.time(), budget, period)).fetchall()
     held = add_up(_decimal(amount) for state, amount in rows if state == "held")
