@@ -1,4 +1,4 @@
-"""The wheel must work with no checkout beside it."""
+"""The wheel must work with no checkout beside it, and with no extra."""
 
 import os
 import subprocess
@@ -6,6 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).parent.parent
@@ -26,3 +27,14 @@ def test_the_wheel_prices_with_its_own_tables(tmp_path):
     )
     assert done.stdout.startswith(str(site)), done.stderr
     assert "$0.004" in done.stdout
+
+
+@pytest.mark.parametrize("name", ["spend.html", "spend.xlsx", "spend.parquet"])
+def test_a_report_is_written_with_no_extra(tmp_path, name):
+    script = (
+        "import sys; sys.modules.update(dict.fromkeys(['numpy', 'pandas', 'pyarrow', 'tiktoken', 'vl_convert'])); "
+        "from billing.cli import main; main(sys.argv[1:])"
+    )
+    command = ["spend", ROOT / "examples/month/usage.jsonl", "-o", tmp_path / name]
+    done = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, f"Wrote {tmp_path / name}\n")

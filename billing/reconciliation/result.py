@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from billing.money import EXACT, add_up, plain, shown
 from billing.reconciliation import report
 from billing.reconciliation.records import CAUSES, Comparison, Finding, OutsideUsage
-from billing.render.display import data_frame
+from billing.render.frames import data_frame
 from billing.render.report import Chart, Column, Figure, Point, Report, Table
 from billing.render.result import Result
 from billing.render.text import report_text

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from billing.render.frames import data_frame as data_frame
 from billing.render.text import printable as printable
 from billing.render.text import text_width as _width
 
