@@ -121,3 +121,10 @@ def test_totals_and_a_log_are_not_mixed(totals, log, page):
 def test_a_missing_page_of_usage(totals, page):
     with pytest.raises(billing.BillingError, match="has_more"):
         billing.reconcile({**totals(), "has_more": True}, page({DAY: SHORT}))
+
+
+def test_the_split_by_band_is_read_from_amounts_too(causes, totals, write):
+    lines = [f"{DAY},{SOL},short,output,1.41", f"{DAY},{SOL},long,output,0.29", f"{DAY},{SOL},short,input,0.81"]
+    assert causes(totals(), write("date,model,band,meter,amount", *lines, f"{DAY},{SOL},long,input,2.39")) == {}
+    lines[0] = lines[0].replace("1.41", "1.51")
+    assert causes(totals(), write("date,model,band,meter,amount", *lines, f"{DAY},{SOL},long,input,2.39")) != {}
