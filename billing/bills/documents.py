@@ -46,23 +46,24 @@ def usage_exports_in(
 ) -> list[Export]:
     """A vendor's totals of usage; none if the document is a log of requests."""
 
+    def is_usage(names: Collection[str]) -> bool:
+        return any(mark in names for mark in format_of_sheet(names).usage_marks)
+
     def is_header(names: Collection[str]) -> bool:
-        vendor = format_of_sheet(names)
-        is_usage = any(mark in names for mark in vendor.usage_marks)
-        return is_usage or (vendor.usage is not None and is_invoice_header(names))
+        return is_usage(names) or (format_of_sheet(names).usage is not None and is_invoice_header(names))
 
     # A pipe can be read only once, so it is left for the reader of logs.
     file = examine(document) if isinstance(document, Path) and document.is_file() else None
     if not file or file.kind not in ("text", "workbook"):
         return [read_page(name, page, is_usage=True) for name, page in pages_in(file or document, number)]
     try:
-        next(find_sheets(file, is_header, "totals"))
+        first, _ = next(find_sheets(file, is_header, "totals"))
     except InputError:
         return []
-    sheets = [BillSheet(db(), each, "UTC", order) for each in open_sheets(db(), file, is_header, "totals")]
-    if not all(sheet.is_usage for sheet in sheets):
+    if not is_usage(first.columns):
         raise InputError(f"{file.label}: is a provider's cost export, not usage; give it as the invoice")
-    return [sheet.read() for sheet in sheets]
+    sheets = open_sheets(db(), file, is_usage, "totals")
+    return [BillSheet(db(), sheet, "UTC", order, is_usage=True).read() for sheet in sheets]
 
 
 @dataclass

@@ -91,7 +91,7 @@ def _cells(result: object, prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in result.items() if isinstance(result, dict) else ():
         if isinstance(value, dict) and not prefix:
             yield from _cells(value, f"{key}_")
-        elif value is not None and (text := str(value).strip()):
+        if value is not None and (text := str(value).strip()):
             # JSON can spell half a surrogate pair, which no output could hold.
             yield prefix + key, text.encode(errors="replace").decode()
 

@@ -119,7 +119,7 @@ class BillRow(NamedTuple):
     is_page: bool = False
 
     def text(self, role: str) -> str | None:
-        return self.cells.get(self.roles.get(role, role))
+        return self.cells.get(self.roles.get(role, "") if role in _HEADINGS else role)
 
     def read(self, role: str, parse: Callable[[str], T | None]) -> T | None:
         try:
@@ -138,8 +138,7 @@ class BillRow(NamedTuple):
         """What every format says in the same way, with no cost yet."""
         long, threshold = _band(self.text("band"))
         tier = "fast" if (self.text("speed") or "").lower() == "fast" else self.text("tier")
-        provider = self.text("provider") if "provider" in self.roles else None
-        region, window, project = map(self.text, ("region", "window", "project"))
+        provider, region, window, project = map(self.text, ("provider", "region", "window", "project"))
         item = Item(provider or self.provider, None, tier, long, None, region, window, project)
         owner = tuple(map(self.cells.get, OWNERS))
         return BillLine(

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 from billing.bills.formats import format_of_sheet
 from billing.bills.line_items import category_named
-from billing.bills.lines import UNDATED, Export
+from billing.bills.lines import UNDATED, BillLine, Export
 from billing.bills.precision import half_unit, places_of
 from billing.bills.rows import BillRow, roles_of
 from billing.bills.sheet_times import exclusive_spans, month_named, spans_from_starts
@@ -31,15 +31,14 @@ def is_invoice_header(names: Collection[str]) -> bool:
 class BillSheet:
     """A sheet with its format, its roles, and the spelling of dates and numbers that its own cells prove."""
 
-    def __init__(self, db: Database, sheet: Sheet, timezone: str, order: DateOrder | None) -> None:
+    def __init__(
+        self, db: Database, sheet: Sheet, timezone: str, order: DateOrder | None, is_usage: bool = False
+    ) -> None:
         self.db, self.sheet, self.cells = db, sheet, Cells(db, sheet.sql)
         self.format = format_of_sheet(sheet.columns)
         self.roles = roles_of(self.format, tuple(sheet.columns))
-        self.is_usage = (
-            any(mark in sheet.columns for mark in self.format.usage_marks) and "amount" not in self.roles
-        )
         in_utc = self.format.in_utc or self.roles.get("start", "").endswith("_utc")
-        self.timezone, self.order = "UTC" if in_utc else timezone, order
+        self.timezone, self.order, self.is_usage = "UTC" if in_utc else timezone, order, is_usage
 
     def column(self, role: str) -> str:
         """SQL for the text of a role."""
@@ -47,15 +46,10 @@ class BillSheet:
 
     @cached_property
     def mark(self) -> DecimalMark | None:
-        figures = [
-            self.roles[role] for role in ("amount", "quantity", "input", "output") if role in self.roles
-        ]
+        roles = ("amount", "quantity", "input", "output")
+        figures = {self.roles[role] for role in roles if role in self.roles}
         if self.is_usage:
-            figures = [
-                name
-                for name in self.sheet.columns
-                if name not in (self.roles.get("start"), self.roles.get("end"))
-            ]
+            figures = set(self.sheet.columns) - {self.roles.get("start"), self.roles.get("end")}
         return self.cells.decimal_mark(*map(identifier, figures)) or self.sheet.usual_mark
 
     def read(self, where: str = "true") -> Export:
@@ -67,17 +61,10 @@ class BillSheet:
         idle = []
         for row in self._timed(self._rows(where, export.problems)):
             try:
-                named = any(map(row.text, ("amount", "model", "meter", "description", "quantity")))
-                line = (
-                    vendor.usage(row)
-                    if self.is_usage and vendor.usage
-                    else vendor.cost(row)
-                    if named
-                    else None
-                )
-                if row.start == UNDATED and (line is None or line.category == "usage"):
-                    raise InputError("it has no date")
-                export.lines.append(line) if line else idle.append((row.start, row.end))
+                if line := self._line(row):
+                    export.lines.append(line)
+                else:
+                    idle.append((row.start, row.end))
             except InputError as error:
                 export.problems.append(f"{row.place}: {error}")
         # A tax or a credit is often dated after the period, so it does not widen it.
@@ -87,6 +74,17 @@ class BillSheet:
             export.spans.append((min(start for start, _ in used), max(end for _, end in used)))
         export.lines = export.lines if self.is_usage else vendor.finished(export.lines)
         return export
+
+    def _line(self, row: BillRow) -> BillLine | None:
+        """None for a row that only marks an idle day."""
+        line = None
+        if self.is_usage and self.format.usage:
+            line = self.format.usage(row)
+        elif any(map(row.text, ("amount", "model", "meter", "description", "quantity"))):
+            line = self.format.cost(row)
+        if row.start == UNDATED and (line is None or line.category == "usage"):
+            raise InputError("it has no date")
+        return line
 
     def _rows(self, where: str, problems: list[str]) -> Iterator[BillRow]:
         """The rows with their times as written. One with no end has `UNDATED` for it."""
@@ -100,16 +98,9 @@ class BillSheet:
         self.order = self.order or self.cells.date_order(self.column("start"), self.column("end"))
         time_of = cache(lambda text: read_time(text, timezone, self.order))
         month_of = cache(lambda text: month_named(text, self.timezone))
+        blank = BillRow({}, self.roles, self.format.provider, "", UNDATED, UNDATED, mark=self.mark)
         for line, problem, *cells in found:
-            row = BillRow(
-                dict(zip(names, cells, strict=True)),
-                self.roles,
-                self.format.provider,
-                self.sheet.place(line),
-                UNDATED,
-                UNDATED,
-                mark=self.mark,
-            )
+            row = blank._replace(cells=dict(zip(names, cells, strict=True)), place=self.sheet.place(line))
             try:
                 if problem:
                     raise InputError(problem)

@@ -27,34 +27,26 @@ def guessed_fits(pairs: Sequence[Pair], currency: str) -> Iterator[tuple[Pair, H
     own = {pair: dict(_guesses(pair)) for pair in pairs}
     counts = Counter(guess for chances in own.values() for guess in chances)
     common = [guess for guess, count in counts.most_common(COMMON_GUESSES) if count > 1]
-    # The largest pair pins a percentage down best, so its guesses are tried on the smaller ones.
-    by_size = sorted(pairs, key=lambda pair: pair.billed)
-    largest = {key: pair for pair in by_size for key in (pair.item.model, (pair.item.model, pair.start))}
-    leads = {key: [*own[pair], *_nearby_percents(pair)] for key, pair in largest.items()}
+    # A model's largest pair pins a percentage down best, so its guesses are tried on the smaller ones.
+    largest = {pair.item.model: pair for pair in sorted(pairs, key=lambda pair: pair.billed)}
+    leads = {model: [*own[pair], *_nearby_percents(pair)] for model, pair in largest.items()}
     fitted: dict[Guess, list[Pair]] = defaultdict(list)
     for pair in pairs:
-        model = pair.item.model
-        for guess in dict.fromkeys([*own[pair], *common, *leads[model], *leads[model, pair.start]]):
+        for guess in dict.fromkeys([*own[pair], *common, *leads[pair.item.model]]):
             if hypothesis(guess).fits(pair):
                 fitted[guess].append(pair)
     tried = Counter(pair.item.model for pair in pairs)
     for guess, where in fitted.items():
-        chances = (
-            _chance(pair, hypothesis(guess), own[pair].get(guess), tried[pair.item.model], len(where))
-            for pair in where
-        )
+        chances = (_chance(pair, own[pair].get(guess), tried[pair.item.model], len(where)) for pair in where)
         if reduce(ROUGH.multiply, chances, ONE) <= LUCK:
             yield from ((pair, hypothesis(guess)) for pair in where)
 
 
-def _chance(pair: Pair, guess: Hypothesis, chance: Decimal | None, tried: int, fitted: int) -> Decimal:
-    """How likely this guess is to fit this pair by luck, given that it fits `fitted` of those `tried`."""
+def _chance(pair: Pair, chance: Decimal | None, tried: int, fitted: int) -> Decimal:
+    """How likely a guess is to fit this pair by luck, given that it fits `fitted` of those `tried`."""
     if chance is None:
         chance = ROUGH.divide(4 * pair.tolerance, abs(pair.residual))
-    # A fit that needs no rounding tells more. So does a quantity that agrees, which leaves only the price.
-    changes_all = all(guess(part.price) is not part.price for part in pair.parts)
-    if changes_all and guess.change_in(pair) == pair.residual:
-        chance /= 10
+    # A quantity that agrees leaves only the price to be wrong.
     if pair.billed_quantity is not None:
         chance /= 10
     # Even a residual of a cent has a sign, which tells if nearly all the open pairs share it.

@@ -31,11 +31,11 @@ class Rank(NamedTuple):
     fits_overall: int
 
 
-def reprice(causes: Sequence[Hypotheses], audit: Audit, patterns_only: bool) -> bool:
-    """Give each open pair its best hypothesis. Returns whether any was accepted."""
+def reprice(causes: Sequence[Hypotheses], audit: Audit, patterns_only: bool) -> None:
+    """Give each open pair its best hypothesis."""
     pairs = [pair for pair in audit.open_pairs if pair.parts and pair.billed]
     if not pairs:
-        return False
+        return
     fits = _named_fits(causes, audit, pairs)
     for pair, guess in guessed_fits(pairs, audit.currency):
         fits[pair].append(guess)
@@ -46,18 +46,15 @@ def reprice(causes: Sequence[Hypotheses], audit: Audit, patterns_only: bool) -> 
     chosen: dict[Hypothesis, list[Pair]] = defaultdict(list)
     for pair, (hypothesis, _) in choices.items():
         chosen[hypothesis].append(pair)
-    patterns = [each for each in chosen if len({pair.start for pair in chosen[each]}) >= PATTERN]
-    accepted = patterns if patterns_only else list(chosen)
-    taken = {pair for each in accepted for pair in chosen[each]}
-    for hypothesis in sorted(accepted, key=lambda each: -len(chosen[each])):
-        fitted = chosen[hypothesis]
-        # An alternative stands only if it does so wherever the hypothesis fits.
-        others = set.intersection(*(choices[pair][1] for pair in fitted))
-        why = replace(hypothesis.why, alternatives=tuple(sorted(others)))
-        between = _between(hypothesis, fitted, audit.pairs, taken) if hypothesis in patterns else []
-        for pair in fitted + between:
-            _apply(hypothesis, why, pair, audit.currency)
-    return bool(accepted)
+    for hypothesis, fitted in chosen.items():
+        is_pattern = len({pair.start for pair in fitted}) >= PATTERN
+        if is_pattern or not patterns_only:
+            # An alternative stands only if it does so wherever the hypothesis fits.
+            others = set.intersection(*(choices[pair][1] for pair in fitted))
+            why = replace(hypothesis.why, alternatives=tuple(sorted(others)))
+            for pair in fitted + (_between(hypothesis, fitted, audit.pairs) if is_pattern else []):
+                if not pair.agrees:
+                    _apply(hypothesis, why, pair, audit.currency)
 
 
 def _named_fits(causes: Sequence[Hypotheses], audit: Audit, pairs: Sequence[Pair]) -> Fits:
@@ -121,15 +118,12 @@ def _choose(fits: Fits, every: Sequence[Pair]) -> dict[Pair, tuple[Hypothesis, s
     choices = {}
     for pair, hypotheses in fits.items():
         rank = {each: ranks[each, pair.start, pair.item.model] for each in hypotheses}
-        widest = max(each.fits_overall for each in rank.values())
-        # What fits on many more days is the better account of this one too.
-        likely = [each for each in hypotheses if rank[each].fits_overall * PATTERN > widest]
-        best = max(likely, key=rank.__getitem__)
-        others = {each.why.cause for each in likely if _fits_as_well(each, rank[each], rank[best])}
+        best = max(hypotheses, key=rank.__getitem__)
+        others = {each.why.cause for each in hypotheses if _fits_as_well(each, rank[each], rank[best])}
         if pair.billed_quantity is None and not pair.item.request and best.why.term:
             others.add("web_search" if pair.is_search else "quantity")
         # A small total is hit by one of so many hypotheses quite often by chance.
-        if widest == 1 and not pair.item.meter and abs(pair.residual) < 200 * pair.tolerance:
+        if rank[best].fits_overall == 1 and not pair.item.meter and abs(pair.residual) < 200 * pair.tolerance:
             others.add("unexplained")
         choices[pair] = best, others - {best.why.cause}
     return choices
@@ -147,7 +141,7 @@ def _fits_as_well(hypothesis: Hypothesis, rank: Rank, best: Rank) -> bool:
     )
 
 
-def _between(pattern: Hypothesis, fitted: list[Pair], every: Sequence[Pair], taken: set[Pair]) -> list[Pair]:
+def _between(pattern: Hypothesis, fitted: list[Pair], every: Sequence[Pair]) -> list[Pair]:
     """Unexplained pairs whose nearest buckets before and after show the same price error."""
     shows_error: dict[Item, dict[int, bool]] = defaultdict(dict)
     for pair in fitted:
@@ -158,9 +152,9 @@ def _between(pattern: Hypothesis, fitted: list[Pair], every: Sequence[Pair], tak
         if pair in members or pair.item.model not in models:
             continue
         change = abs(pattern.change_in(pair))
-        if not pair.agrees and pair not in taken and change:
+        if not pair.agrees and change:
             candidates.append(pair)
-        elif change > 2 * pair.tolerance and all(each.why != pattern.why for each in pair.explained):
+        elif change > 2 * pair.tolerance:
             shows_error[_series(pair)][pair.start] = False
     times = {series: sorted(known) for series, known in shows_error.items()}
 

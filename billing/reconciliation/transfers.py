@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
-from itertools import combinations, product
+from itertools import combinations
 from typing import NamedTuple
 
 from billing.bills.lines import Item
@@ -68,7 +68,7 @@ def _is_possible(mislabel: Mislabel, logged: object, billed: object) -> bool:
 
 
 def move_quantities(mislabels: Sequence[Mislabel], audit: Audit, balanced_only: bool) -> None:
-    """Match quantities that are short with those in excess: equal ones, then as much as the two share.
+    """Match quantities that are short with those in excess, by as much as the two share.
 
     Unequal ones surely belong together only if the model's tokens in that bucket add up all the same.
     """
@@ -76,18 +76,16 @@ def move_quantities(mislabels: Sequence[Mislabel], audit: Audit, balanced_only: 
     net: dict[object, Decimal] = defaultdict(Decimal)
     for pair, gap in excess.items():
         net[pair.start, pair.item.model] += gap
-    sources, targets = (
-        [each for each in excess if excess[each] < 0],
-        [each for each in excess if excess[each] > 0],
-    )
+    sources = [pair for pair, gap in excess.items() if gap < 0]
+    targets = [pair for pair, gap in excess.items() if gap > 0]
     combining = [each for each in mislabels if each.combines]
     ways = [*combinations(mislabels, 1), *combinations(combining, 2), *combinations(combining, 3)]
-    for equal_only, transfer in product((True, False), _transfers(audit.book, sources, targets, ways)):
+    for transfer in _transfers(audit.book, sources, targets, ways):
         source, target = transfer.source, transfer.target
         short, over = -source.excess, target.excess
         equal = abs(short - over) <= source.quantity_tolerance + target.quantity_tolerance
         balanced = not net[source.start, source.item.model]
-        must_be_equal = equal_only or transfer.mislabels[0].exact_only or (balanced_only and not balanced)
+        must_be_equal = transfer.mislabels[0].exact_only or (balanced_only and not balanced)
         if min(short, over) > 0 and (equal or not must_be_equal):
             _move(transfer, min(short, over), equal or balanced)
 

@@ -1,5 +1,6 @@
 """Each form of invoice, several at once, and those that cannot be used."""
 
+import gzip
 import json
 from datetime import date
 from decimal import Decimal
@@ -175,6 +176,26 @@ def test_a_tax_below_the_table_and_quantities_in_millions(causes, log, write):
     )
     assert causes(log(ROWS[0]), invoice) == {"fee_or_tax": "0.06"}
     assert causes.result.problems == ()
+
+
+def test_columns_named_input_and_output_are_not_taken_for_counts(causes, log, write):
+    assert causes(log(ROWS[0]), write("date,input,output,amount", "2026-11-09,text,text,0.60")) == {}
+    assert causes.result.reconciled
+
+
+def test_a_gzipped_page_and_a_providers_other_name(causes, log, page, write, tmp_path):
+    (path := tmp_path / "costs.json.gz").write_bytes(
+        gzip.compress(json.dumps(page({DAYS[0]: CLEAN})).encode())
+    )
+    for invoice in (path, write("date,provider,model,amount", "2026-11-09,Open AI,gpt-5_6-sol,0.60")):
+        assert causes(log(ROWS[0]), invoice) == {}
+        assert (causes.result.reconciled, causes.result.providers) == (True, ("openai",))
+
+
+def test_days_that_start_at_their_own_midnight(causes, log, write):
+    usage = log(f"a,2026-11-08T16:00:00Z,{SOL},100000,10000")
+    assert causes(usage, write("date,amount", "2026-11-09T00:00:00+09:00,0.60")) == {}
+    assert causes.result.start.hour == 15
 
 
 def test_a_provider_column(causes, log, write):

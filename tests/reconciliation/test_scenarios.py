@@ -54,12 +54,15 @@ def explain(write, load, causes):
         rows = (json.dumps({"id": f"r{number}", **row}) for number, row in enumerate(usage))
         if "id" not in header.split(","):
             header = f"date,{header}"
-            lines = [f"2026-11-{line.replace(': ', ',') if line[2:4] == ': ' else f'10,{line}'}" for line in lines]
+            lines = [
+                f"2026-11-{line.replace(': ', ',') if line[2:4] == ': ' else f'10,{line}'}" for line in lines
+            ]
         terms = f"format: 1\ncontract: c\nterms: [{{provider: acme, from: 2026-01-01, {contract}}}]"
         causes(write(*rows, suffix=".jsonl"), write(header, *lines), load(TABLE, *[terms] * bool(contract)))
         run.result = causes.result
         return [
-            f"{each.amount.normalize():f} {each.summary}" + f" {list(each.alternatives)}" * bool(each.alternatives)
+            f"{each.amount.normalize():f} {each.summary}"
+            + f" {list(each.alternatives)}" * bool(each.alternatives)
             for each in run.result.findings
             if each.cause != "rounding"
         ]
@@ -69,7 +72,11 @@ def explain(write, load, causes):
 
 DOWNGRADED = {"tier": "standard", "requested_tier": "fast"}
 LONG = use(i=312_345, r=100_001, o=1_001)  # 6.37032 + 0.100001 + 0.03003
-NIGHT = [use(time="01:00", model="m-3", o=10_001), use(time="05:00", model="m-3", o=20_003), use(model="m-3", o=701)]
+NIGHT = [
+    use(time="01:00", model="m-3", o=10_001),
+    use(time="05:00", model="m-3", o=20_003),
+    use(model="m-3", o=701),
+]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +126,9 @@ def test_a_contracts_own_rate_left_out(explain):
 
 def test_a_free_tier_explains_no_missing_usage(explain):
     usage = [use(i=12_345), use(i=7_001, tier="fast"), use(o=303, tier="fast")]
-    assert explain(usage, "model,amount", "m-1,0.123450") == ["-0.13447 Billed less than any known cause accounts for"]
+    assert explain(usage, "model,amount", "m-1,0.123450") == [
+        "-0.13447 Billed less than any known cause accounts for"
+    ]
 
 
 def test_another_window_and_a_tier_that_costs_the_same(explain):
@@ -127,7 +136,12 @@ def test_another_window_and_a_tier_that_costs_the_same(explain):
     assert explain([use(i=10_000)], head, "m-1,input,slow,10000,0.062") == [
         "-0.038 Billed for the window slow, but logged for none"
     ]
-    assert explain([use(i=10_000, tier="flex")], "model,tier,meter,quantity,amount", "m-1,batch,input,10000,0.04") == []
+    assert (
+        explain(
+            [use(i=10_000, tier="flex")], "model,tier,meter,quantity,amount", "m-1,batch,input,10000,0.04"
+        )
+        == []
+    )
 
 
 def test_a_tier_that_we_have_no_price_for(explain):
@@ -148,7 +162,8 @@ def test_unequal_tokens_on_two_models_are_no_mix_up(explain):
 
 
 @pytest.mark.parametrize(
-    ("tokens", "billed", "is_mix_up"), [(123_450, "0.864150", True), (123_450, "0.500000", False), (20_000, "0.14", False)]
+    ("tokens", "billed", "is_mix_up"),
+    [(123_450, "0.864150", True), (123_450, "0.500000", False), (20_000, "0.14", False)],
 )
 def test_amounts_show_another_model_only_in_a_precise_ratio(explain, tokens, billed, is_mix_up):
     explain([use(i=tokens)], "model,meter,amount", f"m-2,input,{billed}")
@@ -165,9 +180,9 @@ def test_the_downgraded_requests_are_named(explain, counted):
 
 def test_some_of_the_downgraded_tokens_billed_as_fast(explain):
     lines = ["m-1,standard,input,10000,0.100", "m-1,fast,input,2000,0.034"]
-    assert explain([use(i=9_000), use(i=3_000, **DOWNGRADED)], "model,tier,meter,quantity,amount", *lines) == [
-        "0.014 Billed as fast, though downgraded to standard"
-    ]
+    assert explain(
+        [use(i=9_000), use(i=3_000, **DOWNGRADED)], "model,tier,meter,quantity,amount", *lines
+    ) == ["0.014 Billed as fast, though downgraded to standard"]
 
 
 def test_the_one_group_of_requests_that_is_missing_is_named(explain):
@@ -187,7 +202,9 @@ def test_a_model_that_could_not_be_priced_is_not_called_unlogged(explain):
 
 
 def test_a_guess_names_what_else_it_could_be(explain):
-    assert explain([use(i=12_345)], "model,amount", "m-1,0.135795") == ["0.012345 Billed 10% above our rates ['quantity']"]
+    assert explain([use(i=12_345)], "model,amount", "m-1,0.135795") == [
+        "0.012345 Billed 10% above our rates ['quantity']"
+    ]
     assert explain([use(i=62_345, o=1_001)], "amount", "1.11") == [
         "0.457436 Billed as fast, though served as standard ['unexplained']"
     ]
@@ -197,7 +214,9 @@ def test_a_likely_discount_competes_with_a_named_cause_and_a_large_percentage_do
     assert explain([use(time="05:00", model="m-3", i=12_345)], "amount", "0.123450") == [
         "0.02469 The scheduled discount is missing ['rate']"
     ]
-    assert explain([use(i=12_345, o=1_001)], "amount", "0.260916") == ["0.107436 Billed as fast, though served as standard"]
+    assert explain([use(i=12_345, o=1_001)], "amount", "0.260916") == [
+        "0.107436 Billed as fast, though served as standard"
+    ]
 
 
 def test_a_discount_on_searches_may_be_fewer_searches(explain):
@@ -217,13 +236,25 @@ def test_far_more_searches_than_were_logged_are_not_assumed(explain):
     assert list(explain.result.by_cause) == ["unexplained"]
 
 
+def test_whole_tokens_are_read_from_a_precise_amount_but_not_from_whole_cents(explain):
+    usage, head = [use(model="m-2", i=123_457)], "model,meter,amount"
+    assert explain(usage, head, "m-2,input,0.96041400") == ["0.096215 Billed but not logged ['rate']"]
+    assert explain(usage, head, "m-2,input,0.93419900") == [
+        "0.07 Billed more than any known cause accounts for"
+    ]
+
+
 DAYS = [use(day, o=100_000) for day in (10, 11, 12)]
 
 
 def test_usage_that_moved_over_three_days(explain):
     lines = ["10: m-1,output,70000,2.10", "11: m-1,output,110000,3.30", "12: m-1,output,120000,3.60"]
-    assert explain(DAYS, "model,meter,quantity,amount", *lines) == ["0 Usage moved between neighbouring buckets"]
-    assert explain(DAYS, "amount", "10: 2.13", "11: 3.87", "12: 3.00") == ["0 Usage moved between neighbouring buckets"]
+    assert explain(DAYS, "model,meter,quantity,amount", *lines) == [
+        "0 Usage moved between neighbouring buckets"
+    ]
+    assert explain(DAYS, "amount", "10: 2.13", "11: 3.87", "12: 3.00") == [
+        "0 Usage moved between neighbouring buckets"
+    ]
 
 
 def test_opposite_gaps_of_about_a_cent_are_not_a_move(explain):
@@ -249,7 +280,9 @@ def test_a_time_zone_that_fits_only_roughly_is_not_claimed(explain):
 def test_one_models_requests_billed_a_day_late(explain):
     usage = [*DAYS, use(time="23:50", o=1_001), use(time="23:55", model="m-2", o=1_000)]
     lines = ["10: m-1,3.000000", "10: m-2,0.011000", "11: m-1,3.030030", "12: m-1,3.000000"]
-    assert explain(usage, "model,amount", *lines) == ["0 Usage was billed in the bucket after the one it was logged in"]
+    assert explain(usage, "model,amount", *lines) == [
+        "0 Usage was billed in the bucket after the one it was logged in"
+    ]
     assert explain.result.findings[0].request_ids == ("r3",)
 
 
@@ -266,7 +299,12 @@ def test_a_request_is_not_named_by_luck(explain):
 def test_a_declared_fee_is_taken_of_lines_that_are_already_rounded(explain):
     usage = [use(day, i=10_490) for day in range(10, 30)]
     lines = [f"{day}: m-1,0.10," for day in range(10, 30)]
-    assert explain(usage, "model,amount,description", *lines, "29: ,0.40,Platform fee", contract="percent_on: 20") == []
+    assert (
+        explain(
+            usage, "model,amount,description", *lines, "29: ,0.40,Platform fee", contract="percent_on: 20"
+        )
+        == []
+    )
 
 
 def test_a_fee_that_is_a_round_percentage_by_luck_suggests_no_term(explain):

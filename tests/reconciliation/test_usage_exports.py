@@ -124,7 +124,15 @@ def test_a_missing_page_of_usage(totals, page):
 
 
 def test_the_split_by_band_is_read_from_amounts_too(causes, totals, write):
-    lines = [f"{DAY},{SOL},short,output,1.41", f"{DAY},{SOL},long,output,0.29", f"{DAY},{SOL},short,input,0.81"]
-    assert causes(totals(), write("date,model,band,meter,amount", *lines, f"{DAY},{SOL},long,input,2.39")) == {}
-    lines[0] = lines[0].replace("1.41", "1.51")
-    assert causes(totals(), write("date,model,band,meter,amount", *lines, f"{DAY},{SOL},long,input,2.39")) != {}
+    lines = [
+        f"{DAY},{SOL},short,output,1.40",
+        f"{DAY},{SOL},long,output,0.29",
+        f"{DAY},{SOL},short,input,0.81",
+    ]
+    assert (
+        causes(totals(), write("date,model,band,meter,amount", *lines, f"{DAY},{SOL},long,input,2.39")) == {}
+    )
+    lines[0] = lines[0].replace("1.40", "1.50")
+    assert (
+        causes(totals(), write("date,model,band,meter,amount", *lines, f"{DAY},{SOL},long,input,2.39")) != {}
+    )

@@ -34,12 +34,9 @@ def _move_amounts(run: Sequence[Pair], why: Explanation) -> None:
 def _move_quantities(run: Sequence[Pair], why: Explanation) -> None:
     for earlier, later in pairwise(run):
         source, target = (later, earlier) if earlier.excess > 0 else (earlier, later)
-        prices = [part.price for part in source.counted]
         parts, known = take(source.counted, abs(earlier.excess))
         source.remove(parts, why, known)
         target.add(parts, why, known)
-        source.allow(why, parts, prices, -1)
-        target.allow(why, parts, prices, 1)
 
 
 def _balanced_runs(pairs: Sequence[Pair]) -> Iterator[Sequence[Pair]]:

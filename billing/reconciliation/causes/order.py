@@ -7,7 +7,7 @@ other by one of two searches, and are listed for it here, the likelier first.
 from functools import partial
 
 from billing.reconciliation import repricing, transfers
-from billing.reconciliation.audit import Audit, Cause
+from billing.reconciliation.audit import Cause
 from billing.reconciliation.causes import (
     cache,
     contract,
@@ -55,17 +55,7 @@ OTHER_PRICES = (
     list_price.other_models,
     quantity.model_not_billed,
 )
-
-
-def other_prices(audit: Audit) -> None:
-    """What holds on many days goes first, as it may hide a fault of one day. Two rounds find two at once."""
-    for _ in range(2):
-        if not repricing.reprice(OTHER_PRICES, audit, patterns_only=True):
-            break
-        move_amounts(audit, equal_only=True)
-        neighbouring_buckets.explain(audit)
-    repricing.reprice(OTHER_PRICES, audit, patterns_only=False)
-
+reprice = partial(repricing.reprice, OTHER_PRICES)
 
 CAUSES: tuple[Cause, ...] = (
     partial(export_range.take_the_invoices_split, MISLABELS),
@@ -75,13 +65,15 @@ CAUSES: tuple[Cause, ...] = (
     partial(move_quantities, balanced_only=True),
     partial(move_amounts, equal_only=True),
     edge_requests.explain,
-    neighbouring_buckets.explain,
     partial(move_quantities, balanced_only=False),
-    partial(move_amounts, equal_only=True),
     neighbouring_buckets.explain,
     rejected.explain,
     quantity.from_counts,
-    other_prices,
+    # A price error that holds on many days goes first, as it may hide a fault of one day.
+    partial(reprice, patterns_only=True),
+    partial(move_amounts, equal_only=True),
+    neighbouring_buckets.explain,
+    partial(reprice, patterns_only=False),
     partial(move_amounts, equal_only=False),
     fees_and_credits.explain,
     remainder.uncertain_rate,

@@ -51,8 +51,6 @@ def recount(audit: Audit, pair: Pair, parts: Sequence[Part], excess: Decimal, hi
     elif excess > 0:
         added = [max(parts, key=lambda part: part.quantity)._replace(quantity=excess)]
         pair.add(added, why, False, detail)
-        if pair.item.long is None:
-            prices += [other for price in prices for other in (price.as_long(), price.as_short()) if other]
         pair.allow(why, added, prices, 1)
     else:
         removed, known = take(parts, -excess)

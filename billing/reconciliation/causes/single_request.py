@@ -3,24 +3,26 @@
 from collections import defaultdict
 from decimal import Decimal
 
-from billing.money import ZERO, add_up, plain, rounded
+from billing.money import add_up, plain, rounded
 from billing.reading.database import literal
 from billing.reconciliation.audit import Audit
 from billing.reconciliation.causes.quantity import UNBILLED, UNLOGGED
 from billing.reconciliation.causes.remainder import BILLED_LESS, BILLED_MORE
 from billing.reconciliation.log_queries import among, group_columns, parts_in
-from billing.reconciliation.pairs import Explanation, Pair, Part, requests_in, value_of
+from billing.reconciliation.pairs import Explanation, Pair, Part, value_of
 
 TWICE = Explanation("quantity", "A request was billed twice")
 VAGUE = (UNLOGGED, UNBILLED, BILLED_MORE, BILLED_LESS)
 MOST_SEARCHED = 16
 DEAREST_REQUEST = Decimal(10**9)
 
+Key = tuple[int, int, str | None]  # a bucket and a model
+
 
 def explain(audit: Audit) -> None:
     """It comes last, and sharpens what was explained only vaguely."""
-    pairs: dict[tuple[int, int, str | None], list[Pair]] = defaultdict(list)
-    amounts: dict[tuple[int, int, str | None], Decimal] = defaultdict(Decimal)
+    pairs: dict[Key, list[Pair]] = defaultdict(list)
+    amounts: dict[Key, Decimal] = defaultdict(Decimal)
     for pair in audit.totals:
         if pair.parts and (vague := [each.amount for each in pair.explained if each.why in VAGUE]):
             pairs[pair.start, pair.end, pair.item.model].append(pair)
@@ -28,27 +30,21 @@ def explain(audit: Audit) -> None:
     keys = sorted(amounts, key=lambda key: -abs(amounts[key]))[:MOST_SEARCHED]
     if not keys or not (log := audit.usage.log):
         return
-    tolerances = [
-        add_up(pair.tolerance for pair in pairs[key] if pair.billed_quantity is None) for key in keys
-    ]
-    # Looking twenty times wider than the tolerance shows whether a match is mere luck.
-    tests = (
-        _costs_about(*key, abs(amounts[key]), 20 * each) for key, each in zip(keys, tolerances, strict=True)
-    )
+    tolerances = {
+        key: add_up(pair.tolerance for pair in pairs[key] if pair.billed_quantity is None) for key in keys
+    }
+    # A match may be luck if another request costs nearly the same. That one is found too, and spoils the sum.
+    tests = (_costs_about(*key, abs(amounts[key]), 20 * tolerances[key]) for key in keys)
     which = " ".join(f"WHEN {test} THEN {number}" for number, test in enumerate(tests))
     query = f"""SELECT CASE {which} END AS which, min(id, 2), {group_columns(log)} FROM requests
         WHERE outcome = 'priced' AND {among(audit.providers)} AND which IS NOT NULL GROUP BY ALL"""
-    found: dict[int, list[Part]] = defaultdict(list)
+    found: dict[Key, list[Part]] = defaultdict(list)
     for number, ids, *row in log.db.execute(query).fetchall():
-        found[number] += parts_in(log, row, ids or ())
-    for number, parts in found.items():
-        amount = amounts[keys[number]]
-        if (
-            requests_in(parts) == 1
-            and abs(value_of(parts) - abs(amount)) <= tolerances[number] < abs(amount) / 100
-        ):
-            why = TWICE if amount > ZERO else UNBILLED
-            for pair in pairs[keys[number]]:
+        found[keys[number]] += parts_in(log, row, ids or ())
+    for key, parts in found.items():
+        if abs(value_of(parts) - abs(amounts[key])) <= tolerances[key] < abs(amounts[key]) / 100:
+            why = TWICE if amounts[key] > 0 else UNBILLED
+            for pair in pairs[key]:
                 pair.explained = [
                     each._replace(why=why, parts=parts) if each.why in VAGUE else each
                     for each in pair.explained
