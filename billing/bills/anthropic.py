@@ -1,5 +1,7 @@
 """Anthropic's cost and usage reports, and the CSV files of its console."""
 
+from msgspec.structs import replace
+
 from billing.bills.line_items import credit_named, meter_named
 from billing.bills.lines import BillLine
 from billing.bills.rows import BillFormat, BillRow
@@ -24,13 +26,13 @@ def cost(row: BillRow) -> BillLine:
     charged_for = row.text("meter") if (cost_type or "token").lower() in ("token", "tokens") else cost_type
     meter = meter_named(charged_for) if charged_for else None
     description = row.text("description") or ", ".join(filter(None, (model, charged_for)))
-    line = line._replace(item=line.item._replace(model=model, meter=meter), description=description)
+    line = replace(line, item=line.item._replace(model=model, meter=meter), description=description)
     if row.is_page:
         # The API counts in cents, and the CSV in dollars.
-        line = line._replace(billed_cost=EXACT.scaleb(line.billed_cost, -2))
+        line = replace(line, billed_cost=EXACT.scaleb(line.billed_cost, -2))
     if line.billed_cost < 0:
-        return line._replace(category=credit_named(description))
-    return line._replace(category="other") if charged_for and not meter else line
+        return replace(line, category=credit_named(description))
+    return replace(line, category="other") if charged_for and not meter else line
 
 
 def usage(row: BillRow) -> BillLine:
@@ -40,7 +42,7 @@ def usage(row: BillRow) -> BillLine:
 def _with_tier(line: BillLine) -> BillLine:
     """The CSV calls the standard tier `message`."""
     is_standard = (line.item.tier or "").lower() == "message"
-    return line._replace(item=line.item._replace(tier="standard")) if is_standard else line
+    return replace(line, item=line.item._replace(tier="standard")) if is_standard else line
 
 
 FORMAT = BillFormat(

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from billing.bills.lines import BillLine, Category, Item
 from billing.meters import METERS
 
@@ -73,13 +75,13 @@ def described(line: BillLine, text: str) -> BillLine:
     """The line with its description, which fills in whatever its own columns left open."""
     item, said, category = line.item, parse_line_item(text), category_named(text)
     if line.billed_cost < 0:
-        return line._replace(description=text, category=credit_named(text))
+        return replace(line, description=text, category=credit_named(text))
     if category and not (item.meter or meter_named(text) or (said and said.meter)):
-        return line._replace(description=text, category=category)
+        return replace(line, description=text, category=category)
     if said:
         item = Item._make(read if own is None else own for own, read in zip(item, said, strict=True))
     is_usage = not text or item.model or item.meter
-    return line._replace(description=text, item=item, category="usage" if is_usage else "other")
+    return replace(line, description=text, item=item, category="usage" if is_usage else "other")
 
 
 @lru_cache(maxsize=4096)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from billing.bills.spans import Span
 from billing.meters import Quantity
 from billing.money import ZERO
@@ -28,7 +30,7 @@ class Item(NamedTuple):
     request: str | None = None
 
 
-class BillLine(NamedTuple):
+class BillLine(Struct, frozen=True, gc=False):
     """One charge. The comments give the FOCUS column that a field stands for."""
 
     start: int  # ChargePeriodStart, in Unix seconds; UNDATED for a tax below the table, say

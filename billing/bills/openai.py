@@ -1,5 +1,7 @@
 """OpenAI's Costs and Usage APIs, and the CSV files of its dashboard, which have the same fields."""
 
+from msgspec.structs import replace
+
 from billing.bills import plain
 from billing.bills.lines import BillLine
 from billing.bills.rows import BillFormat, BillRow
@@ -30,10 +32,10 @@ def usage(row: BillRow) -> BillLine:
     line = row.usage_line({**COUNTS, searches: "num_requests"})
     counts = line.counts or {}
     if (row.text("batch") or "").lower() in ("true", "1"):
-        line = line._replace(item=line.item._replace(tier="batch"))
+        line = replace(line, item=line.item._replace(tier="batch"))
     if len(meters := [*split(counts)]) == 1 and not counts["input_tokens"] + counts["output_tokens"]:
-        return line._replace(item=line.item._replace(meter=meters[0]))
-    return line._replace(requests=int(row.counted("num_model_requests")))
+        return replace(line, item=line.item._replace(meter=meters[0]))
+    return replace(line, requests=int(row.count("num_model_requests")))
 
 
 FORMAT = BillFormat(

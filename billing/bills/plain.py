@@ -1,5 +1,7 @@
 """A plain sheet: a date and an amount, with whichever other columns its maker chose."""
 
+from msgspec.structs import replace
+
 from billing.bills.line_items import described, meter_named
 from billing.bills.lines import BillLine
 from billing.bills.rows import BillFormat, BillRow
@@ -13,10 +15,10 @@ def cost(row: BillRow) -> BillLine:
     known = meter_named(meter or "") or meter_named(model or "")
     if known or (model and description and not meter):
         item = line.item._replace(model=None if meter_named(model or "") else model, meter=known)
-        return described(line._replace(item=item), description or names)
+        return described(replace(line, item=item), description or names)
     line = described(line, names or description or "")
     is_unknown_meter = meter and line.category == "usage" and not line.item.meter
-    return line._replace(category="other") if is_unknown_meter else line
+    return replace(line, category="other") if is_unknown_meter else line
 
 
 FORMAT = BillFormat(None, cost)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
+from msgspec.structs import replace
+
 from billing.bills.lines import BillLine
 from billing.money import EXACT, ZERO, exact, minor_places
 
@@ -25,8 +27,8 @@ def with_quantity(line: BillLine, figure: Decimal, scale: int) -> BillLine:
     """The line with `figure` units of `scale` tokens or calls each."""
     places = places_of(figure)
     quantity = RELIABLE.plus(figure * scale) if places > 6 else figure * scale
-    return line._replace(
-        quantity=quantity, quantity_tolerance=half_unit(places) * scale if scale > 1 else ZERO
+    return replace(
+        line, quantity=quantity, quantity_tolerance=half_unit(places) * scale if scale > 1 else ZERO
     )
 
 
@@ -50,4 +52,4 @@ def with_tolerances(lines: Sequence[BillLine]) -> list[BillLine]:
         reliable = RELIABLE.prec - 1 - max(amount.adjusted(), 0)
         return half_unit(max(min(max(kept, own), reliable), fewest[line.currency]))
 
-    return [line._replace(tolerance=tolerance(line)) for line in lines]
+    return [replace(line, tolerance=tolerance(line)) for line in lines]

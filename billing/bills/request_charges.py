@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
+from msgspec.structs import replace
+
 from billing.bills.lines import BillLine, Export, Item
 from billing.bills.precision import places_of, with_tolerances
 from billing.bills.rows import IN_CURRENCY
@@ -68,7 +70,7 @@ class RequestCharges:
         if not all_usable:
             export = sheet.read(f"_line IN (SELECT line {own} AND NOT usable)")
         export.lines = [
-            line._replace(category="other") if line.category == "usage" else line for line in export.lines
+            replace(line, category="other") if line.category == "usage" else line for line in export.lines
         ]
         export.spans = [] if first is None else [whole_days(first, last, zone(sheet.timezone))]
         return export

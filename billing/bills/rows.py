@@ -5,7 +5,10 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from billing.bills.lines import BillLine, Item
 from billing.bills.precision import with_quantity, with_tolerances
@@ -83,7 +86,7 @@ class BillFormat:
         items = {item: item._replace(tier=item.tier or tier, long=item.long or long) for item in named}
         return with_tolerances(
             [
-                line._replace(item=items[line.item])
+                replace(line, item=items[line.item])
                 if line.category == "usage" and line.item in items
                 else line
                 for line in lines
@@ -105,7 +108,7 @@ def roles_of(bill_format: BillFormat, names: tuple[str, ...]) -> dict[str, str]:
     return roles
 
 
-class BillRow(NamedTuple):
+class BillRow(Struct, frozen=True, gc=False):
     """Cells by the plain name of their column. Each method takes a role, such as "amount", or such a name."""
 
     cells: Mapping[str, str | None]
@@ -131,7 +134,7 @@ class BillRow(NamedTuple):
         figure = self.read(role, lambda text: read_amount(text, self.mark))
         return None if figure is None else to_decimal(figure, f"the {role}")
 
-    def counted(self, name: str, fractional: bool = False) -> Quantity:
+    def count(self, name: str, fractional: bool = False) -> Quantity:
         return self.read(name, lambda text: read_count(text, self.mark, fractional)) or 0
 
     def line(self) -> BillLine:
@@ -153,7 +156,7 @@ class BillRow(NamedTuple):
         currency = self.text("currency") or (
             in_heading[1] if in_heading else currency_of(self.text("amount"))
         )
-        line = self.line()._replace(billed_cost=amount, currency=currency)
+        line = replace(self.line(), billed_cost=amount, currency=currency)
         quantity, *tokens = map(self.figure, ("quantity", "input", "output"))
         if quantity is None and None not in tokens:
             quantity = add_up(filter(None, tokens))
@@ -163,12 +166,12 @@ class BillRow(NamedTuple):
     def usage_line(self, fields: Mapping[str, str]) -> BillLine:
         """A row of a usage export. Each of our counts is the sum of its `fields`."""
         counts = {
-            column: sum(self.counted(name, BY_COLUMN[column].fractional) for name in names.split())
+            column: sum(self.count(name, BY_COLUMN[column].fractional) for name in names.split())
             for column, names in fields.items()
         }
         line, size = self.line(), Decimal(sum(split(counts).values()))
         item = line.item._replace(model=self.text("model"), meter="input")
-        return line._replace(item=item, counts=counts, quantity=size, requests=0)
+        return replace(line, item=item, counts=counts, quantity=size, requests=0)
 
 
 @lru_cache(maxsize=256)

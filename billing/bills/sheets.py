@@ -5,6 +5,8 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import cache, cached_property
 
+from msgspec.structs import replace
+
 from billing.bills.formats import format_of_sheet
 from billing.bills.line_items import category_named
 from billing.bills.lines import UNDATED, BillLine, Export
@@ -50,6 +52,11 @@ class BillSheet:
         figures = {self.roles[role] for role in roles if role in self.roles}
         if self.is_usage:
             figures = set(self.sheet.columns) - {self.roles.get("start"), self.roles.get("end")}
+        # Only a comma or a second point can speak for a decimal comma, and looking for those is quick.
+        doubts = (f"contains({cell}, ',') OR {cell} LIKE '%.%.%'" for cell in map(identifier, figures))
+        query = f"SELECT 1 FROM {self.sheet.sql} WHERE {' OR '.join(doubts)} LIMIT 1"
+        if self.sheet.usual_mark and not self.db.execute(query).fetchall():
+            return self.sheet.usual_mark
         return self.cells.decimal_mark(*map(identifier, figures)) or self.sheet.usual_mark
 
     def read(self, where: str = "true") -> Export:
@@ -100,7 +107,7 @@ class BillSheet:
         month_of = cache(lambda text: month_named(text, self.timezone))
         blank = BillRow({}, self.roles, self.format.provider, "", UNDATED, UNDATED, mark=self.mark)
         for line, problem, *cells in found:
-            row = blank._replace(cells=dict(zip(names, cells, strict=True)), place=self.sheet.place(line))
+            row = replace(blank, cells=dict(zip(names, cells, strict=True)), place=self.sheet.place(line))
             try:
                 if problem:
                     raise InputError(problem)
@@ -108,13 +115,13 @@ class BillSheet:
                     start, end = month
                 elif category_named(row.text("start") or ""):
                     # A tax or a fee below the table has its name in the first column.
-                    yield row._replace(roles={**self.roles, "description": self.roles["start"]})
+                    yield replace(row, roles={**self.roles, "description": self.roles["start"]})
                     continue
                 else:
                     start, end = (row.read(role, time_of) or UNDATED for role in ("start", "end"))
                 if UNDATED < end < start:
                     raise InputError("it ends before it starts")
-                yield row._replace(start=start, end=end)
+                yield replace(row, start=start, end=end)
             except InputError as error:
                 problems.append(f"{row.place}: {error}")
 
@@ -127,7 +134,7 @@ class BillSheet:
         spans |= exclusive_spans({(row.start, row.end) for row in dated if row.end != UNDATED}, timezone)
         for row in rows:
             start, end = spans.get((row.start, row.end), (UNDATED, UNDATED + 1))
-            yield row._replace(start=start, end=end, stamp=row.start)
+            yield replace(row, start=start, end=end, stamp=row.start)
 
     @exact
     def check_totals(self, total: Decimal, tolerance: Decimal) -> list[str]:

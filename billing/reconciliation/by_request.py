@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from billing.bills.lines import BillLine, Item
 from billing.bills.request_charges import RequestCharges
 from billing.bills.spans import Span, span_at, within
@@ -105,7 +107,7 @@ def _fill(pair: Pair, rows: Sequence[Sequence[Any]], labels: Sequence[str], log:
         if count:
             place = labels[source] + (f", request {ids[0]}" if count == 1 and ids else "")
             line = BillLine(pair.start, pair.end, pair.item, amount, place, tolerance=tolerance)
-            pair.lines.append(line._replace(requests=count, request_ids=tuple(ids or ())))
+            pair.lines.append(replace(line, requests=count, request_ids=tuple(ids or ())))
         more["inputs"] += more_input or 0
         more["outputs"] += more_output or 0
     if pair.state == "differs":

@@ -7,6 +7,8 @@ from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from billing.bills.lines import BillLine, Item
 from billing.bills.precision import half_unit, with_quantity
 from billing.bills.spans import HOUR, Span, merged, span_at
@@ -205,11 +207,11 @@ def comparable(lines: Sequence[BillLine], parts: Sequence[Part], providers: Sequ
 
     def for_the_grid(line: BillLine) -> BillLine:
         if line.item.project and not share_projects:
-            line = line._replace(
-                owner=(*line.owner, line.item.project), item=line.item._replace(project=None)
+            line = replace(
+                line, owner=(*line.owner, line.item.project), item=line.item._replace(project=None)
             )
         if len(providers) == 1 and line.item.provider != providers[0]:
-            line = line._replace(item=line.item._replace(provider=providers[0]))
+            line = replace(line, item=line.item._replace(provider=providers[0]))
         return line
 
     return list(map(for_the_grid, lines))

@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 
 from billing.meters import GROUPS, METERS
-from billing.money import ONE, ZERO, plain, rounded
+from billing.money import ONE, ZERO, add_up, plain, rounded
 from billing.reconciliation.hypotheses import Hypothesis
 from billing.reconciliation.pairs import Explanation, Pair, Part, value_of
-from billing.reconciliation.prices import ROUGH, InferredTerm, quoted_rate, with_term
+from billing.reconciliation.prices import ROUGH, InferredTerm, UnitPrice, quoted_rate, with_term
 
 COMMON_GUESSES = 8
 LUCK = Decimal("0.05")
@@ -103,8 +103,7 @@ def _round_rate(pair: Pair, meter: str, parts: Sequence[Part]) -> Rounded | None
     """Cost is linear in one rate, so two trial rates give the one that was billed."""
 
     def cost_at(rate: Decimal) -> Decimal:
-        trial = hypothesis_of(InferredTerm(None, (meter,), rate))
-        return value_of(part._replace(price=trial(part.price)) for part in parts)
+        return add_up(part.quantity * _rate_if(part.price, meter, rate) for part in parts)
 
     free = cost_at(ZERO)
     slope = cost_at(ONE) - free
@@ -113,6 +112,12 @@ def _round_rate(pair: Pair, meter: str, parts: Sequence[Part]) -> Rounded | None
         return None
     steps = [ONE.scaleb(rate.adjusted() - digits) for digits in range(4)]
     return _roundest(rate, ROUGH.divide(pair.tolerance, slope), steps)
+
+
+@lru_cache(maxsize=2**14)
+def _rate_if(price: UnitPrice, meter: str, rate: Decimal) -> Decimal:
+    """What the price comes to if `meter` has this base rate."""
+    return (price.under(with_term(price.terms, InferredTerm(None, (meter,), rate))) or price).rate
 
 
 def hypothesis_of(term: InferredTerm, model: str | None = None, currency: str = "USD") -> Hypothesis:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from billing.bills.lines import UNDATED, BillLine, Export
 from billing.bills.overlap import combine
 from billing.bills.request_charges import RequestCharges
@@ -44,7 +46,7 @@ class Invoice:
             if not (export.provider or self.charges.labels or is_itemised):
                 # In a plain invoice that itemises nothing, a line such as "API usage, November" is the usage.
                 export.lines = [
-                    line._replace(category="usage")
+                    replace(line, category="usage")
                     if line.category == "other" and line.start != UNDATED
                     else line
                     for line in export.lines
@@ -102,7 +104,7 @@ class Invoice:
             len({(line.start, line.end) for line in usage}) == 1
             and usage[0].end - usage[0].start <= DAY + HOUR
         ):
-            self.lines = [line._replace(start=start, end=end) for line in self.lines]
+            self.lines = [replace(line, start=start, end=end) for line in self.lines]
             return
         if covered and not any(first < end and start < last for first, last in covered):
             raise InputError(

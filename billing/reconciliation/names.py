@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import cache
 from unicodedata import normalize
 
+from msgspec.structs import replace
+
 from billing.bills.lines import BillLine, Item
 from billing.errors import UnpricedError
 from billing.meters import METERS
@@ -46,8 +48,8 @@ def resolve_names(
     def in_our_names(line: BillLine) -> BillLine:
         item, is_prose = resolved(line.item, max(line.start, 0), line.threshold)
         if is_prose and line.category == "usage":
-            return line._replace(category="other", item=Item(item.provider, project=item.project))
-        return line._replace(item=item)
+            return replace(line, category="other", item=Item(item.provider, project=item.project))
+        return replace(line, item=item)
 
     return list(map(in_our_names, lines))
 

@@ -7,6 +7,8 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from billing.bills.documents import InvoiceReader, documents_in
 from billing.bills.lines import UNDATED
 from billing.bills.request_charges import RequestCharges
@@ -105,7 +107,7 @@ def _compare(
         grid, outside = _pair_totals(book, usage, invoice, providers)
         pairs = grid.pairs
     others = [
-        line._replace(start=start, end=end) if line.start == UNDATED else line
+        replace(line, start=start, end=end) if line.start == UNDATED else line
         for line in invoice.lines
         if line.category != "usage"
     ]
