@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from billing.logs.frames import price_frame
     from billing.logs.log import price_log
     from billing.reconciliation.reconcile import reconcile
-    from billing.sources.reader import price_response
+    from billing.responses import price_response
     from billing.statements.statement import statement
     from billing.tracking.track import track
     from billing.upkeep.checking import check_prices
@@ -61,7 +61,7 @@ class Catalog(PriceBook):
         from_environment = filter(None, os.environ.get("BILLING_TABLES", "").split(os.pathsep))
         return cls([*bundled_documents(), *open_documents([*from_environment, *paths])])
 
-    price_response = price_response if TYPE_CHECKING else _Call("billing.sources.reader")
+    price_response = price_response if TYPE_CHECKING else _Call("billing.responses")
     price_log = price_log if TYPE_CHECKING else _Call("billing.logs.log")
     price_frame = price_frame if TYPE_CHECKING else _Call("billing.logs.frames")
     estimate = estimate if TYPE_CHECKING else _Call("billing.estimates.estimate")

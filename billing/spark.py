@@ -3,35 +3,29 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
-import pyarrow as pa
-
 from billing.catalog import Catalog, default_catalog
 from billing.errors import InputError
-from billing.logs.batch import batch_schema, price_batch
-from billing.logs.frames import make_room
-from billing.reading.sql_cells import DateOrder
-from billing.reading.times import When
+from billing.extras import needs_extra
+from billing.reading.times import When, to_instant
+from billing.reading.written_times import DateOrder
+from billing.sources.options import ReadingOptions, reading_options
 
-try:
-    from pyspark.sql import DataFrame, Window
+with needs_extra("spark", "billing.spark"):
+    import pyarrow as pa
+    from pyspark.sql import DataFrame
     from pyspark.sql import functions as sql
     from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
     from pyspark.sql.types import StringType, StructField, StructType
-except ImportError as error:
-    raise ImportError("billing.spark needs PySpark: install llm-billing with its `spark` extra") from error
+
+from billing.logs.frame_columns import added_columns, batch_schema, request_ids
+from billing.logs.frames import make_room
+from billing.logs.log import load
 
 # Spark needs the type before it sees a row, and holds 38 digits: this leaves 14 for a sum's whole part.
 PLACES = 24
 # Each call has a fixed cost, which Spark's own batches of 10,000 rows would pay too often.
 ROWS_A_CALL = 250_000
 BYTES_A_CALL = 64 * 2**20
-
-_KEY, _FULLNESS, _SPREAD, _REPEAT = (
-    "__billing_key",
-    "__billing_fullness",
-    "__billing_spread",
-    "__billing_repeat",
-)
 
 
 def price(
@@ -60,33 +54,27 @@ def price(
         raise InputError(
             "duplicates cannot be found in a stream; drop them first, and give deduplicate=False"
         )
-    pricing = partial(
-        price_batch,
-        default_catalog() if catalog is None else catalog,
-        at=at,
-        timezone=timezone,
-        columns=columns,
-        provider=provider,
-        date_order=date_order,
-        details=details,
-        deduplicate=False,
-        places=PLACES,
-        ranks=deduplicate,
-    )
+    options = reading_options(timezone, columns, provider, date_order)
+    book, instant = default_catalog() if catalog is None else catalog, None if at is None else to_instant(at)
     # A missing column is then a BillingError here and now, not a failed task later.
-    pricing(to_arrow_schema(df.schema, timezone="UTC").empty_table())
+    load(to_arrow_schema(df.schema, timezone="UTC").empty_table(), options).close()
     added = batch_schema(details, PLACES)
     df, names = _with_room(df, added.names)
     own = [
         StructField(name, field.dataType, metadata=field.metadata)
         for name, field in zip(names, df.schema, strict=True)
     ]
-    ranks = [StructField(name, StringType()) for name in (_KEY, _FULLNESS) if deduplicate]
-    schema = StructType([*own, *from_arrow_schema(added), *ranks])
+    schema = StructType([*own, *from_arrow_schema(added)])
     # mapInArrow cannot take a column with a dot in its name, as OpenTelemetry's have.
-    numbered = df.toDF(*(f"c{index}" for index in range(len(names))))
-    priced = numbered.mapInArrow(partial(_price_partition, pricing, df.columns, schema.names), schema)
-    return _without_duplicates(priced, added.names) if deduplicate else priced
+    rows = df.toDF(*(f"c{index}" for index in range(len(names))))
+    if deduplicate:
+        with_id = StructType([*rows.schema, StructField("id", StringType())])
+        rows = rows.mapInArrow(partial(_add_ids, options, df.columns), with_id)
+        # Rows with no id would otherwise all be sent to one executor.
+        key = sql.coalesce("id", sql.spark_partition_id().cast("string"))
+        rows = rows.repartition(key).sortWithinPartitions("id")
+    pricing = partial(_price_rows, book, options, instant, details, deduplicate)
+    return rows.mapInArrow(partial(_add_costs, pricing, df.columns, schema.names), schema)
 
 
 def _with_room(df: DataFrame, added: list[str]) -> tuple[DataFrame, list[str]]:
@@ -96,39 +84,46 @@ def _with_room(df: DataFrame, added: list[str]) -> tuple[DataFrame, list[str]]:
     return df, [renamed.get(name.lower(), name) for name in df.columns]
 
 
-def _price_partition(
+def _add_ids(
+    options: ReadingOptions, given: list[str], batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    for table in _gathered(batches):
+        ids = request_ids(load(table.rename_columns(given), options, workers=1))
+        yield from table.append_column("id", ids).to_batches()
+
+
+def _price_rows(
+    book: Catalog, options: ReadingOptions, at: int | None, details: bool, deduplicate: bool, table: pa.Table
+) -> pa.Table:
+    store = load(table, options, workers=1)
+    store.has_duplicates = None if deduplicate else False
+    return added_columns(book, store, at, details, PLACES)
+
+
+def _add_costs(
     pricing: Callable[[pa.Table], pa.Table],
     given: list[str],
     names: list[str],
     batches: Iterator[pa.RecordBatch],
 ) -> Iterator[pa.RecordBatch]:
     for table in _gathered(batches):
-        added = pricing(table.rename_columns(given))
-        yield from pa.Table.from_arrays([*table.columns, *added.columns], names).to_batches()
+        own = table.select(range(len(given)))
+        added = pricing(own.rename_columns(given))
+        yield from pa.Table.from_arrays([*own.columns, *added.columns], names).to_batches()
 
 
 def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-    held, rows, size = [], 0, 0
-    for batch in batches:
-        held.append(batch)
-        rows, size = rows + batch.num_rows, size + batch.nbytes
+    """Larger tables. If the rows have been sorted by id, those that share one stay together."""
+    held: list[pa.RecordBatch] = []
+    rows = size = 0
+    for batch in filter(len, batches):
         if rows >= ROWS_A_CALL or size >= BYTES_A_CALL:
-            yield pa.Table.from_batches(held)
-            held, rows, size = [], 0, 0
-    if rows:
+            last = held[-1]["id"][-1].as_py() if "id" in batch.schema.names else None
+            shared = 0 if last is None else batch["id"].to_pylist().count(last)
+            if shared < len(batch):
+                yield pa.Table.from_batches([*held, batch.slice(0, shared)])
+                held, rows, size, batch = [], 0, 0, batch.slice(shared)
+        held.append(batch)
+        rows, size = rows + len(batch), size + batch.nbytes
+    if held:
         yield pa.Table.from_batches(held)
-
-
-def _without_duplicates(priced: DataFrame, added: list[str]) -> DataFrame:
-    """Of the rows of one request the fullest keeps its cost, and the others cost nothing."""
-    key = sql.col(_KEY)
-    # Rows with no id would otherwise all be sent to one executor.
-    spread = priced.withColumn(_SPREAD, sql.when(key.isNull(), sql.spark_partition_id()))
-    rank = sql.row_number().over(Window.partitionBy(key, _SPREAD).orderBy(sql.desc(_FULLNESS)))
-    marked = spread.withColumn(_REPEAT, key.isNotNull() & (rank > 1))
-    amounts = [name for name in added if name == "cost" or name.endswith("_cost")]
-    changes = {}
-    for name, value in {"outcome": "duplicate", "unpriced": None, **dict.fromkeys(amounts, 0)}.items():
-        instead = sql.lit(value).cast(priced.schema[name].dataType)
-        changes[name] = sql.when(sql.col(_REPEAT), instead).otherwise(sql.col(name))
-    return marked.withColumns(changes).drop(_KEY, _FULLNESS, _SPREAD, _REPEAT)

@@ -11,12 +11,13 @@ from billing.analyses.groups import key_cells
 from billing.errors import InputError, UnpricedError, did_you_mean, quoted
 from billing.logs.keys import BUILT_IN, METER, key_name, tag_name
 from billing.logs.log import price_log
-from billing.logs.priced import PricedLog, zone_name
+from billing.logs.priced import PricedLog
 from billing.logs.results import Slice
 from billing.pricing.book import PriceBook
 from billing.pricing.cost import Charge
 from billing.reading.periods import Period, day_of, to_period
 from billing.render.report import Column, Report, Table
+from billing.sources.options import zone_name
 
 Where = Mapping[str, str | Sequence[str]] | None
 

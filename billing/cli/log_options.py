@@ -10,15 +10,10 @@ import typer
 
 from billing.catalog import Catalog
 from billing.errors import InputError, quoted
-from billing.money import shown
-from billing.render.display import printable
 
 if TYPE_CHECKING:
     from billing.logs.priced import PricedLog
     from billing.logs.store import Watcher
-
-SHOWN_REASONS = 10
-SHOWN_ASSUMPTIONS = 10
 
 Map = Annotated[
     list[str] | None,
@@ -68,25 +63,3 @@ def open_log(
 
     with nullcontext(watcher) if watcher else progress_bar(sys.stderr) as bar:
         return price_log(catalog, files, columns=parse_mapping(mapping), tags=tags, watcher=bar, **options)
-
-
-def print_accounting(log: "PricedLog") -> None:
-    """What was assumed, where every row went, and why some have no price."""
-    for note in log.assumptions[:SHOWN_ASSUMPTIONS]:
-        print(f"note: {printable(note)}")
-    if len(log.assumptions) > SHOWN_ASSUMPTIONS:
-        print(f"note: {len(log.assumptions) - SHOWN_ASSUMPTIONS:,} more are in the output of --json.")
-    print(log.counts)
-    reasons = log.reasons()
-    for reason, rows, file, line in reasons[:SHOWN_REASONS]:
-        others = f" and {rows - 1:,} more" if rows > 1 else ""
-        first, *rest = reason.split("\n")
-        print(
-            f"unpriced: {printable(file)}, line {line}{others}: {printable(first)}",
-            *map(printable, rest),
-            sep="\n",
-        )
-    if hidden := sum(reason.rows for reason in reasons[SHOWN_REASONS:]):
-        print(f"unpriced: {hidden:,} more; `billing price -o rows.csv` lists each row with its reason")
-    for currency, floor in log.floors.items():
-        print(f"The requests that were cut short cost at least {shown(floor, currency)} more.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
-from billing.render.display import printable
+from billing.render.text import printable
 
 if TYPE_CHECKING:
     from billing.logs.store import Watcher

@@ -10,6 +10,7 @@ from billing.cli.estimate import Project, Region
 from billing.cli.options import At, Json, Tables, load_catalog, print_json
 from billing.errors import InputError, quoted
 from billing.money import EXACT, to_decimal
+from billing.render.text import printable
 
 app = typer.Typer()
 ramp = typer.Typer(help="Plan and check the growth of Fast-mode traffic.", no_args_is_help=True)
@@ -62,7 +63,7 @@ def check(
         print_json(result.to_dict())
     else:
         print(result)
-        log_options.print_accounting(log)
+        print(*map(printable, log.accounting()), sep="\n")
     raise typer.Exit(1 if result.broken or result.unpriced else 0)
 
 

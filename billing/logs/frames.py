@@ -3,13 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-import pyarrow as pa
+from billing.extras import needs_extra
 
-from billing.logs.arrow import library_of, to_arrow
-from billing.logs.batch import batch_schema, price_batch
+with needs_extra("frames", "Pricing a frame"):
+    import pyarrow as pa
+
+from billing.logs.arrow import library_of
+from billing.logs.frame_columns import added_columns, batch_schema
+from billing.logs.log import load
 from billing.pricing.book import PriceBook
-from billing.reading.sql_cells import DateOrder
-from billing.reading.times import When
+from billing.reading.times import When, to_instant
+from billing.reading.written_times import DateOrder
+from billing.sources.options import reading_options
 
 Frame = TypeVar("Frame")
 
@@ -36,15 +41,9 @@ def price_frame(
     """
     library = library_of(frame)
     given: Any = frame.collect() if library == "polars" and hasattr(frame, "collect") else frame
-    added = price_batch(
-        book,
-        to_arrow(given),
-        at=at,
-        timezone=timezone,
-        columns=columns,
-        provider=provider,
-        date_order=date_order,
-        details=details,
+    instant = None if at is None else to_instant(at)
+    added = added_columns(
+        book, load(given, reading_options(timezone, columns, provider, date_order)), instant, details
     )
     joined = {"pandas": _to_pandas, "polars": _to_polars, "pyarrow": _to_arrow}[library](given, added)
     priced: Frame = joined if given is frame else joined.lazy()

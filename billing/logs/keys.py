@@ -5,11 +5,11 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from billing.errors import InputError, did_you_mean, quoted
-from billing.logs.fields import plain_name
 from billing.logs.resolution import version_name
 from billing.logs.store import tag_column
 from billing.pricing.card import RateCard
 from billing.reading.database import literal
+from billing.reading.headings import plain_name
 
 METER = "meter"
 CARD_KEYS: dict[str, Callable[[RateCard], object]] = {
@@ -34,7 +34,7 @@ _SYNONYMS = {"service_tier": "tier", "date": "day", "project_id": "project"}
 BUILT_IN = (*CARD_KEYS, *_CLOCKS, *_UNIX, *ROW_KEYS, METER)
 
 
-class Key(NamedTuple):
+class GroupKey(NamedTuple):
     """Rows are summed by `fine`, SQL over the view `requests`, before the slow `label` is put on each sum."""
 
     fine: str
@@ -53,21 +53,21 @@ def tag_name(name: str) -> str:
     return plain_name(name.removeprefix("tag:").removeprefix("tags."))
 
 
-def row_key(name: str, tags: Collection[str], timezone: str) -> Key:
+def row_key(name: str, tags: Collection[str], timezone: str) -> GroupKey:
     name = key_name(name)
     if name in _UNIX:
-        return Key(f"time // {_UNIX[name]} * {_UNIX[name]}")
+        return GroupKey(f"time // {_UNIX[name]} * {_UNIX[name]}")
     if name in _CLOCKS:
         step, layout = _CLOCKS[name]
-        return Key(f"time // {step} * {step}", _clock(layout, timezone))
+        return GroupKey(f"time // {step} * {step}", _clock(layout, timezone))
     if name in ROW_KEYS or name in CARD_KEYS:
-        return Key("completion_window" if name == "window" else name)
+        return GroupKey("completion_window" if name == "window" else name)
     if (tag := name.removeprefix("tag:")) in tags:
-        return Key(tag_column(tag))
+        return GroupKey(tag_column(tag))
     usual = ["model", "provider", "tier", "band", METER, "hour", "day", "month", *tags]
     raise InputError(
         f"cannot group by {quoted(tag)}: no such tag was read.{did_you_mean(tag, [*BUILT_IN, *tags])} "
-        f"There are {', '.join(usual[:40])}; price_log(tags=[...]) looks for a tag that only a few rows have"
+        f"There are {', '.join(usual[:40])}; price_log(tags=[...]) also reads long or nested ones"
     )
 
 

@@ -6,20 +6,24 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from billing.errors import InputError, UnpricedError, quoted
-from billing.logs.keys import CARD_KEYS, METER, key_name
+from billing.logs.keys import CARD_KEYS, METER, key_name, tag_name
+from billing.logs.report import accounting_lines, groups_table
 from billing.logs.resolution import Resolution
 from billing.logs.results import Counts, Group, Problem, Reason, Slice
 from billing.logs.row_export import write_rows
 from billing.logs.slicing import add_slices, cut_slices, whole_slices
-from billing.logs.store import Store
-from billing.logs.verdicts import DUPLICATE, PRICED, REJECTED, UNPRICED, Trait
+from billing.logs.store import Store, tag_column
+from billing.logs.verdicts import DUPLICATE, PRICED, REJECTED, UNPRICED
 from billing.money import ZERO, plain, shown
 from billing.pricing.book import PriceBook
-from billing.reading.database import Database
+from billing.reading.database import Database, new_connection
 from billing.reading.files import PathLike
 from billing.reading.queries import failing_as
-from billing.reading.times import When, to_instant, zone
-from billing.render.display import html_notes, html_table
+from billing.reading.times import When, to_instant
+from billing.render.report import Report
+from billing.render.result import Result
+from billing.sources.layouts import LONGEST_TAG
+from billing.sources.options import zone_name
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
@@ -29,7 +33,7 @@ LISTED_PROBLEMS = 100
 _FAILED = "the log cannot be priced"
 
 
-class PricedLog:
+class PricedLog(Result):
     """What `price_log` returns. It holds a database connection, so one thread at a time may use it.
 
     >>> log = billing.price_log("examples/usage.jsonl")
@@ -42,11 +46,11 @@ class PricedLog:
         self._store, self._at, self._db = store, at, db
         with failing_as(_FAILED):
             self._resolution = resolution = Resolution(db, store, book, at)
-        self.tags, self.meters, self.cards = tuple(store.tags), resolution.meters, resolution.cards
+        self.meters, self.cards = resolution.meters, resolution.cards
         self.assumptions = (*store.notes, *resolution.assumptions)
         rows = dict.fromkeys((PRICED, UNPRICED, DUPLICATE, REJECTED), 0)
-        for tally in resolution.tallies:
-            rows[tally.verdict.outcome] += tally.rows
+        for verdict, count in resolution.verdicts:
+            rows[verdict.outcome] += count
         self.counts = Counts(sum(rows.values()), *rows.values())
         self.complete = not self.counts.unpriced
         self.totals = _by_currency(self.slices())
@@ -74,10 +78,22 @@ class PricedLog:
         return self._resolution.places
 
     @cached_property
+    def tags(self) -> tuple[str, ...]:
+        """A key that nobody asked for is no tag if it holds prose."""
+        unasked = [tag for tag in self._store.tags if tag not in self._store.seen.asked_tags]
+        lengths = ", ".join(f"max(length({tag_column(tag)})) > {LONGEST_TAG}" for tag in unasked)
+        is_long = (
+            dict(zip(unasked, self._fetch(f"SELECT {lengths} FROM logged")[0], strict=True))
+            if unasked
+            else {}
+        )
+        return tuple(tag for tag in self._store.tags if not is_long.get(tag))
+
+    @cached_property
     def floors(self) -> dict[str, Decimal]:
-        """The least that the requests which were cut short cost. It is not in `totals`."""
-        cut_short = f"outcome = '{UNPRICED}' AND traits & {Trait.INCOMPLETE.value} > 0"
-        return _by_currency(whole_slices(self._resolution, (), cut_short))
+        """The least that the requests which are known only in part cost. It is not in `totals`."""
+        in_part = f"outcome = '{UNPRICED}' AND is_incomplete"
+        return _by_currency(whole_slices(self._resolution, (), in_part))
 
     @cached_property
     def span(self) -> tuple[int, int] | None:
@@ -123,9 +139,12 @@ class PricedLog:
             ):
                 return whole_slices(self._resolution, names, where)
             self._store.announce("Grouping", self.db)
+            wanted = {tag_name(name) for name in names if ":" in key_name(name)}
+            is_known = wanted <= self._store.seen.asked_tags.intersection(self._store.tags)
+            tags = self._store.tags if is_known else self.tags
             named_zone = zone_name(timezone or self.timezone)
             return cut_slices(
-                self._resolution, names, f"{where} AND {period}", named_zone, edges, thresholds, used
+                self._resolution, names, f"{where} AND {period}", named_zone, edges, thresholds, used, tags
             )
 
     def problems(self, limit: int | None = LISTED_PROBLEMS) -> list[Problem]:
@@ -133,8 +152,8 @@ class PricedLog:
         if self.complete:
             return []
         first = "" if limit is None else f"LIMIT {max(int(limit), 0)}"
-        found = self._fetch(f"SELECT record, reason FROM {self._unpriced} ORDER BY record {first}")
-        return [Problem(*self.place(record), reason) for record, reason in found]
+        found = self._fetch(f"SELECT record, line, reason FROM {self._unpriced} ORDER BY record {first}")
+        return [Problem(self._store.label_of(record), line, reason) for record, line, reason in found]
 
     def reasons(self, start: Bound = None, end: Bound = None) -> list[Reason]:
         """The rows with no price by reason, the commonest first. One with no time may be in any period."""
@@ -143,19 +162,20 @@ class PricedLog:
         # A reason that quotes a cell differs from row to row.
         cause = "IF(fault IS NULL, reason, regexp_replace(reason, '''.*''|\\d+', '', 'g'))"
         found = self._fetch(
-            f"""SELECT arg_min(reason, record), count(*), min(record) FROM {self._unpriced}
-            WHERE time IS NULL OR {self._period(start, end)} GROUP BY {cause} ORDER BY 2 DESC, 3"""
+            f"""SELECT arg_min(reason, record), count(*), min(record), arg_min(line, record)
+            FROM {self._unpriced} WHERE time IS NULL OR {self._period(start, end)}
+            GROUP BY {cause} ORDER BY 2 DESC, 3"""
         )
-        return [Reason(reason, rows, *self.place(record)) for reason, rows, record in found]
+        return [Reason(text, rows, self._store.label_of(record), line) for text, rows, record, line in found]
 
     def place(self, record: int) -> tuple[str, int]:
         """The file and line of a `record` of `requests`."""
-        with failing_as(_FAILED):
-            return self._store.place(record)
+        [(line,)] = self._fetch(f"SELECT line FROM logged WHERE record = {int(record)} LIMIT 1")
+        return self._store.label_of(record), line
 
     def repriced(self, book: PriceBook) -> "PricedLog":
         """The same requests under other tables or contracts. No file is parsed again."""
-        return PricedLog(self._store, book, self._at, self.timezone, self._store.connection())
+        return PricedLog(self._store, book, self._at, self.timezone, new_connection(self._store.db))
 
     @cached_property
     def db(self) -> Database:
@@ -193,6 +213,20 @@ class PricedLog:
             "assumptions": list(self.assumptions),
         }
 
+    def to_report(self, by: str | Sequence[str] = "model") -> Report:
+        """A table of the groups for each currency, and where every row went."""
+        names = _names(by)
+        groups = self.groups(names)
+        tables = [
+            groups_table(names, own, total, self.timezone, self.complete)
+            for currency, total in self.totals.items()
+            if (own := [group for group in groups if group.currency == currency])
+        ]
+        return Report("", "", "", tables=tables, notes=self.accounting())
+
+    def accounting(self) -> list[str]:
+        return list(accounting_lines(self.assumptions, self.counts, self.reasons(), self.floors))
+
     def close(self) -> None:
         """Free the memory and the temporary files, which also happens when the log is collected."""
         self._store.close() if self._db is self._store.db else self._db.close()
@@ -210,24 +244,12 @@ class PricedLog:
     def __repr__(self) -> str:
         return f"<PricedLog {self}>"
 
-    def _repr_html_(self) -> str:
-        rows = [
-            (*group.key, f"{group.requests:,}", shown(group.cost, group.currency))
-            for group in self.groups("model")
-        ]
-        gaps = [
-            f"{each.rows:,} unpriced: {each.file}, line {each.line}: {each.reason}"
-            for each in self.reasons()[:10]
-        ]
-        return html_table(("Model", "Requests", "Cost"), rows, str(self)) + html_notes(
-            [*gaps, *self.assumptions]
-        )
-
     @property
     def _unpriced(self) -> str:
         rows = self._resolution.judged_rows
         wanted = f"outcome = '{UNPRICED}' AND part = 0"
-        return f"(SELECT record, time, fault, coalesce(fault, reason) AS reason FROM {rows} WHERE {wanted})"
+        columns = "record, line, time, fault, coalesce(fault, reason) AS reason"
+        return f"(SELECT {columns} FROM {rows} WHERE {wanted})"
 
     def _period(self, start: Bound, end: Bound) -> str:
         """A bound that the whole log lies within is left out."""
@@ -245,10 +267,6 @@ class PricedLog:
     def _fetch(self, query: str) -> list[Any]:
         with failing_as(_FAILED):
             return self._db.execute(query).fetchall()
-
-
-def zone_name(name: str) -> str:
-    return "UTC" if name == "UTC" else str(zone(name))
 
 
 def _names(by: str | Iterable[str]) -> list[str]:

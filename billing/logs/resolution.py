@@ -1,32 +1,29 @@
 """Giving each row its rate card.
 
-The database sums the rows into *lots*, by route, tick, band and traits. Lots in the same state of their
+The database adds up the rows by route, time slot, band and traits. Subtotals in the same state of their
 timeline are one kind, and each kind is put to the price book once.
 """
 
-from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from billing.errors import InputError
-from billing.logs import store as stored
-from billing.logs.duplicates import find_duplicates
-from billing.logs.fields import FRACTION_PLACES
+from billing.logs.duplicates import REQUEST_ID, find_duplicates
 from billing.logs.routes import find_routes
-from billing.logs.store import Store, tag_column
-from billing.logs.verdicts import METER_BITS, PRICED, UNPRICED, Judge, Kind, Trait, Verdict
+from billing.logs.store import FILE_SHIFT, Store, tag_column
+from billing.logs.verdicts import METER_BITS, PRICED, UNPRICED, Judge, RowKind, Trait, Verdict
 from billing.meters import METERS
 from billing.money import EXACT, ZERO, plain
 from billing.pricing.book import PriceBook
 from billing.pricing.card import RateCard
 from billing.reading.database import Database, literal
-from billing.reading.queries import aliased, cases, load_table, trimmed
+from billing.reading.numbers import FRACTION_PLACES
+from billing.reading.queries import aliased, load_table
 from billing.reading.times import iso
 
 # The decimals of a row's cost. It has more if a rate needs them, but the whole number has only 38 digits.
 USUAL_PLACES, MOST_PLACES = 18, 28
 
-_LOT = "route, tick, band, traits"
+_SUBTOTAL = "route, slot, band, traits"
 _VERDICT_TYPES = {
     **dict.fromkeys(("route", "state", "band", "card"), "INTEGER"),
     **dict.fromkeys(("traits", "implied_requests"), "BIGINT"),
@@ -35,37 +32,31 @@ _VERDICT_TYPES = {
 }
 
 
-class Tally(NamedTuple):
-    verdict: Verdict
-    traits: int
-    rows: int
-
-
 class Resolution:
-    """Leaves the table `judged`, of lots with their verdicts, and on request the view `requests`."""
+    """Leaves the table `judged`, of subtotals with their verdicts, and on request the view `requests`."""
 
     def __init__(self, db: Database, store: Store, book: PriceBook, at: int | None) -> None:
         self.db, self.store, self.book = db, store, book
         self._counted = _meters_of(store)
         rows = f"(SELECT * REPLACE (coalesce(time, {literal(at)}) AS time), time AS own_time FROM logged)"
         store.announce("Finding prices", db)
-        self.routes = find_routes(db, store, book, rows)
+        self._routes, joined = find_routes(db, store, book, rows)
         if store.has_duplicates is None:
             store.announce("Finding duplicates", db)
-            store.has_duplicates = store.deduplicate and find_duplicates(db, store, self.routes.joined)
+            store.has_duplicates = find_duplicates(db, store, joined)
         store.announce("Pricing", db)
-        self._judge(self.routes.joined)
+        self._judge(joined)
         if "part" in store.columns and self._spoil_requests():
             spoiled = "SELECT rows.* REPLACE (coalesce(problem, spoiled.reason) AS problem)"
-            self._judge(f"({spoiled} FROM {self.routes.joined} AS rows LEFT JOIN spoiled USING (record))")
+            self._judge(f"({spoiled} FROM {joined} AS rows LEFT JOIN spoiled USING (record))")
 
     @property
     def meters(self) -> tuple[str, ...]:
-        implied = any(tally.verdict.implied_requests for tally in self.tallies)
+        implied = any(verdict.implied_requests for verdict, _ in self.verdicts)
         return tuple(meter for meter in METERS if meter in self._counted or (implied and meter == "request"))
 
     def quantities(self, rows: str) -> dict[str, str]:
-        """SQL for the quantities of a lot or a row, which stands for this number of rows."""
+        """SQL for the quantities of a subtotal or a row, which stands for this number of rows."""
         quantities = {meter: f"q_{meter}" if meter in self._counted else "0" for meter in self.meters}
         if "request" in quantities:
             quantities["request"] += f" + implied_requests * {rows}"
@@ -75,24 +66,26 @@ class Resolution:
         self.db.execute(f"CREATE OR REPLACE TEMP VIEW sorted AS {self._sorted(joined)}")
         sums = aliased({f"q_{meter}": f"sum(q_{meter})" for meter in self._counted})
         parts = "count(*) FILTER (part = 0)" if "part" in self.store.columns else "count(*)"
-        lots = f"""SELECT {_LOT}, min(time) AS first, max(time) AS last, min(input_tokens) AS least_input,
-            max(input_tokens) AS most_input, {parts} AS requests, count(*) AS parts, {sums}
+        subtotals = f"""SELECT {_SUBTOTAL}, min(time) AS first, max(time) AS last,
+            min(input_tokens) AS least_input, max(input_tokens) AS most_input,
+            {parts} AS requests, count(*) AS parts, {sums}
             FROM sorted GROUP BY ALL"""
         self.db.execute(
-            f"""CREATE OR REPLACE TEMP TABLE lots AS SELECT lots.*, coalesce(state, -1) AS state
-            FROM ({lots}) AS lots JOIN routes USING (route)
+            f"""CREATE OR REPLACE TEMP TABLE subtotals AS
+            SELECT subtotals.*, is_incomplete, coalesce(state, -1) AS state
+            FROM ({subtotals}) AS subtotals JOIN routes USING (route)
             ASOF LEFT JOIN timelines ON routes.timeline = timelines.timeline AND first >= since"""
         )
         kinds = self.db.execute(
             """SELECT route, state, band, traits, min(first), max(last), coalesce(min(least_input), 0),
-            sum(requests) FROM lots GROUP BY ALL ORDER BY 5, 1, 2, 3, 4"""
+            sum(requests) FROM subtotals GROUP BY ALL ORDER BY 5, 1, 2, 3, 4"""
         ).fetchall()
         judge, numbers = Judge(self.book), dict[RateCard, int]()
-        self.tallies: list[Tally] = []
+        self.verdicts: list[tuple[Verdict, int]] = []  # with the number of rows that have each
         rows = []
         for route, state, band, traits, first, last, least_input, requests in kinds:
-            verdict = judge.verdict(Kind(self.routes.routes[route], traits, first, last, least_input))
-            self.tallies.append(Tally(verdict, traits, requests))
+            verdict = judge.verdict(RowKind(self._routes[route], traits, first, last, least_input))
+            self.verdicts.append((verdict, requests))
             outcome, card, reason, asked, downgraded, implied = verdict
             number = None if card is None else numbers.setdefault(card, len(numbers))
             rows.append((route, state, band, number, traits, implied, outcome, reason, asked, downgraded))
@@ -100,18 +93,15 @@ class Resolution:
         load_table(self.db, "verdicts", _VERDICT_TYPES, rows)
         self.db.execute(
             "CREATE OR REPLACE TEMP TABLE judged AS "
-            "FROM lots JOIN verdicts USING (route, state, band, traits)"
+            "FROM subtotals JOIN verdicts USING (route, state, band, traits)"
         )
 
     def _sorted(self, joined: str) -> str:
         quantities = {meter: self._quantity(meter) for meter in self._counted}
-        overruns = [
-            (f"q_{meter} < 0", self._overrun(meter)) for meter in self._counted if self._inside(meter)
-        ]
+        overruns = [(f"q_{meter} < 0", self._overrun(meter)) for meter in self._counted]
+        fault = " ".join(f"WHEN {test} THEN {message}" for test, message in overruns)
         traits = {
             Trait.DUPLICATE: "record IN (FROM duplicates)" if self.store.has_duplicates else "false",
-            Trait.REJECTED: f"standing = {stored.REJECTED}",
-            Trait.INCOMPLETE: f"standing = {stored.INCOMPLETE}",
             Trait.FAULTY: " OR ".join(["problem IS NOT NULL", *(test for test, _ in overruns)]),
             Trait.UNTIMED: "time IS NULL",
             Trait.NO_INPUT: "input_tokens IS NULL",
@@ -120,7 +110,7 @@ class Resolution:
         }
         bits = " | ".join(f"(({test}) IS TRUE)::BIGINT * {int(bit)}" for bit, test in traits.items())
         split = aliased({f"q_{meter}": sql for meter, sql in quantities.items()})
-        return f"""SELECT *, {bits} AS traits, coalesce(problem, {cases(overruns)}) AS fault
+        return f"""SELECT *, {bits} AS traits, coalesce(problem, CASE {fault} END) AS fault
             FROM (SELECT *, {split} FROM {joined})"""
 
     def _inside(self, outer: str) -> list[str]:
@@ -136,6 +126,8 @@ class Resolution:
 
     def _overrun(self, meter: str) -> str:
         outer = METERS[meter].column
+        if not self._inside(meter):
+            return f"'{outer} is less than the part of it that was cached'"
         inner = ", ".join(
             f"IF({self._count(column)} > 0, '{column}', NULL)" for column in self._inside(meter)
         )
@@ -152,7 +144,7 @@ class Resolution:
         self.db.execute(
             f"""CREATE TEMP TABLE spoiled AS SELECT record, coalesce(arg_min(coalesce(fault, reason), part),
                 'the parts of the request are priced in different currencies') AS reason
-            FROM sorted JOIN judged USING ({_LOT}) LEFT JOIN currencies USING (card)
+            FROM sorted JOIN judged USING ({_SUBTOTAL}) LEFT JOIN currencies USING (card)
             WHERE record IN (SELECT record FROM logged WHERE part > 0) GROUP BY record
             HAVING bool_or(outcome = '{PRICED}')
                 AND (bool_or(outcome = '{UNPRICED}') OR count(DISTINCT currency) > 1)"""
@@ -163,7 +155,7 @@ class Resolution:
     def judged_rows(self) -> str:
         """SQL for each row with its verdict."""
         verdict = "outcome, card, reason, asked, downgraded, implied_requests"
-        return f"sorted JOIN (SELECT {_LOT}, {verdict} FROM judged) USING ({_LOT})"
+        return f"sorted JOIN (SELECT {_SUBTOTAL}, {verdict} FROM judged) USING ({_SUBTOTAL})"
 
     @cached_property
     def places(self) -> int:
@@ -188,14 +180,14 @@ class Resolution:
         self._load_cards()
         quantities = self.quantities("1")
         amounts = {meter: f"({quantity}) * r_{meter}" for meter, quantity in quantities.items()}
-        labels = literal_list([file.label for file in self.store.files])
+        labels = f"([{', '.join(map(literal, self.store.labels))}]::VARCHAR[])"
         columns = {
-            **{name: name for name in ("record", "part")},
-            "file": f"{labels}[file + 1]",
-            "id": f"nullif({trimmed('id')}, '')",
+            **{name: name for name in ("record", "part", "line")},
+            "file": f"{labels}[(record >> {FILE_SHIFT}) + 1]",
+            "id": REQUEST_ID,
             **{name: name for name in ("time", "outcome", "card")},
             "reason": f"IF(outcome = '{UNPRICED}', coalesce(fault, reason), NULL)",
-            "provider": "nullif(seller, '')",
+            "provider": "seller",
             "model": "coalesce(card_model, model)",
             "logged_model": "model",
             "tier": "coalesce(card_tier, service_tier)",
@@ -205,7 +197,7 @@ class Resolution:
             "requested_tier": "asked",
             **{name: name for name in ("downgraded", "project", "status", "stated_cost")},
             "input_tokens": "coalesce(input_tokens, 0)",
-            "standing": "standing",
+            **{name: name for name in ("is_incomplete", "is_rejected")},
             **{f"logged_{name}": f"IF(problem IS NULL, {name}, NULL)" for name in self.store.counts},
             **{f"q_{meter}": quantity for meter, quantity in quantities.items()},
             "cost": self._billed(" + ".join(amounts.values())),
@@ -253,10 +245,6 @@ class Resolution:
 def version_name(card: RateCard) -> str | None:
     """When the card's version started. An imported one may have no start."""
     return iso(card.version.start) if card.version.start >= 0 else None
-
-
-def literal_list(texts: Sequence[str]) -> str:
-    return f"([{', '.join(map(literal, texts))}]::VARCHAR[])"
 
 
 def _meters_of(store: Store) -> tuple[str, ...]:

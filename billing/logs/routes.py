@@ -1,19 +1,18 @@
 """The distinct ways in which a log's requests were served, and what the price book says of each.
 
-A *route* is a model, provider, tier, region, window and project, as they were logged. The book gives each
-its thresholds and the instants at which its prices change, and the database sorts rows by those numbers.
+A *route* is a description, with the project if a contract names it. The book gives each its thresholds and
+the instants at which its prices change, and the database sorts rows by those numbers.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from math import gcd
-from urllib.parse import urlsplit
+from typing import NamedTuple
 
-from billing.errors import BillingError, InputError
-from billing.logs import dialects
+from billing.errors import BillingError
+from billing.logs.batches import DESCRIBED
 from billing.logs.store import Store
 from billing.pricing.book import PriceBook
 from billing.pricing.tariff import Tariff
@@ -21,118 +20,73 @@ from billing.pricing.usage import Usage
 from billing.reading.database import Database
 from billing.reading.queries import listed, load_table
 from billing.reading.times import NEVER
+from billing.responses import provider_of
 
-MOST_ROUTES = 100_000
-# Edges are sought only in the stretches of about 48 days that have a request, so a stray year costs nothing.
-_STRETCH_BITS = 22
-_FIELDS = (
-    "model",
-    "provider",
-    "host",
-    "service_tier",
-    "requested_tier",
-    "region",
-    "completion_window",
-    "project",
-)
-_NO_MODEL = "the row names no model; add one, or name its column with --map model=COLUMN"
+# Price changes are sought only in those blocks of 48 days that have a request, so a stray year costs nothing.
+_BLOCK_BITS = 22
+_TEXTS = ("contract_project", "seller", "model_id", "model", "service_tier", "requested_tier", "region")
+_TYPES = {
+    **dict.fromkeys(("route", "described", "timeline"), "INTEGER"),
+    **dict.fromkeys((*_TEXTS, "completion_window", "status"), "VARCHAR"),
+    **dict.fromkeys(("is_incomplete", "is_rejected"), "BOOLEAN"),
+    "slot_seconds": "BIGINT",
+}
 
-Logged = tuple[str | None, ...]
 Span = tuple[int, int]
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(NamedTuple):
+    description: int
     usage: Usage  # with no counts and no time
     tariff: Tariff | None
-    unknown: str | None  # why there is no tariff
-
-    @property
-    def seller(self) -> str:
-        return self.tariff.model.provider if self.tariff else self.usage.provider or ""
 
 
-@dataclass(frozen=True)
-class Routes:
-    """`joined` is SQL for the rows with their `route`, `seller`, `tick` and `band`.
+def find_routes(db: Database, store: Store, book: PriceBook, rows: str) -> tuple[list[Route], str]:
+    """The routes, and SQL for the rows with the columns of their route, and their time `slot` and `band`.
 
-    All rows with the same three numbers get the same card. The table `timelines` says which ticks are alike.
+    Rows with one route, slot and band get one card. The table `timelines` says which slots are alike.
     """
-
-    routes: Sequence[Route]
-    joined: str
-
-
-def find_routes(db: Database, store: Store, book: PriceBook, rows: str) -> Routes:
-    projects = {
-        project for contract in book.contracts for term in contract.terms for project in term.projects
-    }
-    keys = {name: name for name in _FIELDS if name in store.columns and (name != "project" or projects)}
-    if "project" in keys:
-        keys["project"] = f"IF(project IN {listed(sorted(projects))}, project, NULL)"
-    spans = _spans(db, rows, [keys.get(name, "NULL::VARCHAR") for name in _FIELDS])
-    lookup = cache(partial(_tariff, book))
-    routes = {logged: _route(book, lookup, logged) for logged in spans}
-    periods: dict[Tariff, list[Span]] = defaultdict(list)
-    for logged, route in routes.items():
-        if route.tariff and spans[logged]:
-            periods[route.tariff] += spans[logged]
-    width = _load_routes(db, routes, _load_timelines(db, periods))
-    same = " AND ".join(f"{sql} IS NOT DISTINCT FROM logged_{name}" for name, sql in keys.items()) or "true"
-    band = " + ".join(f"coalesce(input_tokens > above_{n}, false)::TINYINT" for n in range(width)) or "0"
-    numbers = f"coalesce(time // grain + (time >> {_STRETCH_BITS}), 0) AS tick, {band} AS band"
-    return Routes(
-        [*routes.values()],
-        f"(SELECT rows.*, route, seller, {numbers} FROM {rows} AS rows JOIN routes ON {same})",
-    )
-
-
-def _spans(db: Database, rows: str, keys: Sequence[str]) -> dict[Logged, list[Span]]:
-    """For each route, the first and last time of its requests in each stretch."""
+    named = {project for contract in book.contracts for term in contract.terms for project in term.projects}
+    project = f"IF(project IN {listed(sorted(named))}, project, NULL)" if named else "NULL::VARCHAR"
+    spans: dict[tuple[int, str | None], list[Span]] = defaultdict(list)
     query = (
-        f"SELECT {', '.join(keys)}, time >> {_STRETCH_BITS}, min(time), max(time) FROM {rows} GROUP BY ALL"
+        f"SELECT description, {project}, time >> {_BLOCK_BITS}, min(time), max(time) FROM {rows} GROUP BY ALL"
     )
-    found = db.execute(f"{query} LIMIT {10 * MOST_ROUTES + 1}").fetchall()
-    spans: dict[Logged, list[Span]] = defaultdict(list)
-    for *logged, _, first, last in found:
-        spans[tuple(logged)] += [] if first is None else [(first, last)]
-    if len(spans) > MOST_ROUTES or len(found) > 10 * MOST_ROUTES:
-        raise InputError(
-            f"the log has over {MOST_ROUTES:,} combinations of model, provider, tier and region; "
-            "check that those columns hold what their names say, and see --map"
-        )
-    return spans
+    for number, name, _, first, last in db.execute(query).fetchall():
+        spans[number, name] += [] if first is None else [(first, last)]
+
+    @cache
+    def tariff_of(model: str, provider: str | None) -> Tariff | None:
+        with suppress(BillingError):
+            return book.tariff(model, provider) if model else None
+        return None
+
+    descriptions, routes = list(store.descriptions), []
+    times: dict[Tariff, list[Span]] = defaultdict(list)
+    for (number, name), own_times in spans.items():
+        usage = Usage(counts={}, project=name, **dict(zip(DESCRIBED, descriptions[number], strict=True)))
+        provider = provider_of(book, usage.provider, usage.host)
+        usage.provider = provider and book.provider_name(provider)
+        routes.append(Route(number, usage, tariff := tariff_of(usage.model, usage.provider)))
+        if tariff and own_times:
+            times[tariff] += own_times
+    width = _load_routes(db, routes, _load_timelines(db, times))
+    same = "description = described" + (
+        f" AND {project} IS NOT DISTINCT FROM contract_project" if named else ""
+    )
+    band = " + ".join(f"coalesce(input_tokens > above_{n}, false)::TINYINT" for n in range(width)) or "0"
+    slot = f"coalesce(time // slot_seconds + (time >> {_BLOCK_BITS}), 0)"
+    return routes, f"(SELECT *, {slot} AS slot, {band} AS band FROM {rows} JOIN routes ON {same})"
 
 
-def _route(book: PriceBook, lookup: Callable[..., tuple[Tariff | None, str | None]], logged: Logged) -> Route:
-    model, provider, host, tier, requested, region, window, project = map(_present, logged)
-    provider = provider and book.provider_name(provider)
-    # A client says "openai" of any server that speaks that API, so the address knows better.
-    with suppress(ValueError):
-        provider = (host and book.provider_of_host(urlsplit(host).hostname or host)) or provider
-    usage = Usage(model or "", {}, provider, None, None, tier, requested, region, window, project)
-    return Route(usage, *(lookup(model, provider) if model else (None, _NO_MODEL)))
-
-
-def _present(cell: str | None) -> str | None:
-    return None if cell is None or cell.strip().lower() in dialects.ABSENT_WORDS else cell.strip()
-
-
-def _tariff(book: PriceBook, model: str, provider: str | None) -> tuple[Tariff | None, str | None]:
-    try:
-        return book.tariff(model, provider), None
-    except BillingError as error:
-        return None, str(error)
-
-
-def _load_timelines(db: Database, periods: Mapping[Tariff, Sequence[Span]]) -> dict[Tariff, tuple[int, int]]:
-    """For each tariff, the number of its timeline and the longest tick that no edge of it falls within."""
+def _load_timelines(db: Database, times: Mapping[Tariff, Sequence[Span]]) -> dict[Tariff, tuple[int, int]]:
+    """For each tariff, the number of its timeline and the longest slot within which no price changes."""
     numbers: dict[tuple[tuple[int, int], ...], int] = {}
     found = {}
-    for tariff, times in periods.items():
-        # Sorting leaves, for each stretch, its last request.
-        ends = {last >> _STRETCH_BITS: last for last in sorted(last for _, last in times)}
-        starts = [max(min(times)[0], stretch << _STRETCH_BITS) for stretch in ends]
+    for tariff, spans in times.items():
+        # Sorting leaves, for each block, its last request.
+        ends = {last >> _BLOCK_BITS: last for last in sorted(last for _, last in spans)}
+        starts = [max(min(spans)[0], block << _BLOCK_BITS) for block in ends]
         edges = [
             edge
             for start, end in zip(starts, ends.values(), strict=True)
@@ -156,21 +110,36 @@ def _states(tariff: Tariff, instants: Sequence[int]) -> Iterator[tuple[int, int]
         yield instant, numbers.setdefault(state, len(numbers))
 
 
-def _load_routes(
-    db: Database, routes: Mapping[Logged, Route], timelines: Mapping[Tariff, tuple[int, int]]
-) -> int:
+def _load_routes(db: Database, routes: Sequence[Route], timelines: Mapping[Tariff, tuple[int, int]]) -> int:
     """Returns the most thresholds that a route has."""
     width = max((len(tariff.thresholds) for tariff in timelines), default=0)
-    types = {
-        **dict.fromkeys([*(f"logged_{name}" for name in _FIELDS), "seller"], "VARCHAR"),
-        **dict.fromkeys(("route", "timeline"), "INTEGER"),
-        **dict.fromkeys(("grain", *(f"above_{n}" for n in range(width))), "BIGINT"),
-    }
-    rows = (
-        (*logged, route.seller, number, *timelines[route.tariff], *route.tariff.thresholds)
-        if route.tariff in timelines and route.tariff
-        else (*logged, route.seller, number, None, NEVER)
-        for number, (logged, route) in enumerate(routes.items())
-    )
-    load_table(db, "routes", types, rows)
+    rows = []
+    for number, (description, usage, tariff) in enumerate(routes):
+        timeline, seconds = (tariff and timelines.get(tariff)) or (None, NEVER)
+        seller, model = (tariff.model.provider, tariff.model.id) if tariff else (usage.provider, usage.model)
+        served = (
+            usage.model or None,
+            usage.tier,
+            usage.requested_tier,
+            usage.region,
+            usage.window,
+            usage.status,
+        )
+        ending = bool(usage.incomplete) and not usage.rejected, usage.rejected
+        thresholds = tariff.thresholds if tariff and tariff in timelines else ()
+        rows.append(
+            (
+                number,
+                description,
+                timeline,
+                usage.project,
+                seller,
+                model,
+                *served,
+                *ending,
+                seconds,
+                *thresholds,
+            )
+        )
+    load_table(db, "routes", _TYPES | {f"above_{n}": "BIGINT" for n in range(width)}, rows)
     return width

@@ -1,13 +1,14 @@
 """Writing every row of a priced log."""
 
 from billing.errors import InputError
-from billing.logs.dialects import NAMES
-from billing.logs.store import INCOMPLETE, REJECTED, Store, tag_column
+from billing.logs.store import Store, tag_column
 from billing.reading.database import Database, identifier, literal
 from billing.reading.files import PathLike, refuse_to_overwrite, replacing
-from billing.reading.queries import aliased, failing_as, listed, load_table
-from billing.reading.sql_cells import spreadsheet_safe
-from billing.sources.formats import REJECTED_STATUSES
+from billing.reading.queries import aliased, failing_as, listed
+from billing.render.delimited import FORMULA_STARTS
+from billing.sources.flat_log import FIELDS
+from billing.sources.rejections import REJECTED_STATUSES
+from billing.sources.unknown_keys import doubt_about
 
 _FORMATS = {".csv": "csv", ".csv.gz": "csv, COMPRESSION gzip", ".parquet": "parquet"}
 # The rows are themselves a flat log, which prices the same again.
@@ -18,9 +19,9 @@ _BEFORE_COUNTS = {
     **{name: name for name in ("provider", "model")},
     "service_tier": "tier",
     **{name: name for name in ("requested_tier", "region", "completion_window", "project")},
-    "status": f"""CASE standing WHEN {INCOMPLETE} THEN 'incomplete'
-        WHEN {REJECTED} THEN IF(status IN {listed([*map(str, REJECTED_STATUSES)])}, status, 'rejected')
-        ELSE nullif(status, 'incomplete') END""",
+    "status": f"""CASE WHEN is_incomplete THEN 'incomplete'
+        WHEN is_rejected THEN IF(status IN {listed(REJECTED_STATUSES)}, status, 'rejected')
+        WHEN status SIMILAR TO '\\w{{1,30}}' THEN nullif(status, 'incomplete') END""",
 }
 _AFTER_COUNTS = {
     **{name: name for name in ("band", "discount")},
@@ -42,18 +43,18 @@ def write_rows(db: Database, store: Store, path: PathLike) -> None:
     options = export_format(path)
     refuse_to_overwrite(path, store.paths)
     columns = {**_BEFORE_COUNTS, **{name: f"logged_{name}" for name in store.counts}, **_AFTER_COUNTS}
+    # Any other key of the user's may hold a prompt or a secret, whatever its name.
     for tag in store.tags:
-        columns[f"tags.{tag}" if tag in columns or tag in NAMES else tag] = tag_column(tag)
+        if tag in store.seen.asked_tags or tag == "route":
+            columns[f"tags.{tag}" if tag in columns or tag in FIELDS or doubt_about(tag) else tag] = (
+                tag_column(tag)
+            )
     with failing_as(f"{path}: cannot be written"), replacing(path) as draft:
-        starts = ((file.first_record + index, line) for file in store.files for index, line in file.jumps)
-        load_table(db, "lines", {"since": "BIGINT", "first_line": "BIGINT"}, dict(starts).items())
-        numbered = """(SELECT requests.*, first_line + record - since AS line
-            FROM requests ASOF JOIN lines ON record >= since)"""
-        rows = f"SELECT {aliased({identifier(name): sql for name, sql in columns.items()})} FROM {numbered}"
+        rows = f"SELECT {aliased({identifier(name): sql for name, sql in columns.items()})} FROM requests"
         if options != "parquet":
             kinds = dict(row[:2] for row in db.execute(f"DESCRIBE {rows}").fetchall())
             texts = {identifier(name): _as_text(sql, kinds[name], name) for name, sql in columns.items()}
-            rows = f"SELECT {aliased(texts)} FROM {numbered}"
+            rows = f"SELECT {aliased(texts)} FROM requests"
         target = literal(str(draft))
         db.execute(f"COPY ({rows} ORDER BY record, part) TO {target} (FORMAT {options}, USE_TMP_FILE false)")
 
@@ -63,4 +64,9 @@ def _as_text(sql: str, kind: str, name: str) -> str:
         return "strftime(make_timestamp(time * 1000000), '%Y-%m-%dT%H:%M:%SZ')"
     if kind.startswith("DECIMAL"):
         return f"rtrim(rtrim(({sql})::VARCHAR, '0'), '.')"
-    return spreadsheet_safe(sql) if kind == "VARCHAR" and name != "stated_cost" else sql
+    if kind != "VARCHAR":
+        return sql
+    # A spreadsheet would run text that starts as a formula does. A negative amount is no formula.
+    is_formula = f"left(ltrim({sql}), 1) IN {listed(FORMULA_STARTS)}"
+    is_amount = f"try_cast({sql} AS DOUBLE) IS NOT NULL" if name == "stated_cost" else "false"
+    return f"IF({is_formula} AND NOT {is_amount}, '''' || {sql}, {sql})"

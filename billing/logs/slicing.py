@@ -31,12 +31,13 @@ def cut_slices(
     edges: Sequence[int],
     thresholds: Sequence[int],
     used: Sequence[str],
+    tags: Sequence[str],
 ) -> list[Slice]:
-    keys = [row_key(name, resolution.store.tags, timezone) for name in by if key_name(name) not in CARD_KEYS]
+    keys = [row_key(name, tags, timezone) for name in by if key_name(name) not in CARD_KEYS]
     fine = {
         **{f"key_{n}": key.fine for n, key in enumerate(keys)},
         "card": "card",
-        "tick": f"time // {gcd(*edges)}" if any(edges) else "0",
+        "slot": f"time // {gcd(*edges)}" if any(edges) else "0",
         "length": " + ".join(f"(input_tokens > {int(above)})::INTEGER" for above in thresholds) or "0",
         "uses": " + ".join(f"(q_{m} > 0)::BIGINT * {METER_BITS[m]}" for m in resolution.meters if m in used)
         or "0",

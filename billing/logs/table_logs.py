@@ -1,201 +1,216 @@
-"""Loading tables: CSV files, workbooks, Parquet files and data frames."""
+"""Loading tables into a store: CSV files, workbooks, Parquet files and data frames."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 from billing.errors import InputError
-from billing.logs.dialects import COUNTS, NAMES
-from billing.logs.fields import Cell, Fields, plain_name, refuse_totals
-from billing.logs.json_logs import load_json
-from billing.logs.rare_lines import PROBLEM
-from billing.logs.responses import USAGE_ROOTS
-from billing.logs.store import FILE_SHIFT, File, Jumps, Options, Store
-from billing.reading import sql_cells as text_cells
-from billing.reading.database import Database, file_literal, identifier, literal
+from billing.logs.batches import Job, description_of, read_job
+from billing.logs.json_logs import BYTES_FOR_A_WORKER, add_batch
+from billing.logs.store import FILE_SHIFT, Store
+from billing.logs.table_columns import TableColumn, TableColumns
+from billing.meters import BY_COLUMN
+from billing.reading.cells import Cells
+from billing.reading.database import file_literal, identifier, literal
+from billing.reading.headings import plain_name
 from billing.reading.inputs import Input
-from billing.reading.queries import NULL, Steps, aliased
-from billing.reading.sheets import Sheet, open_sheets
-from billing.reading.sql_cells import DateOrder, DecimalMark
+from billing.reading.json_files import Block
+from billing.reading.queries import aliased, load_table
+from billing.reading.sheets import Sheet, SheetTable, find_sheets
+from billing.reading.workers import map_in_order
+from billing.sources.layouts import Layout
+from billing.sources.options import ReadingOptions
+from billing.sources.reader import RESPONSE_ROOTS, WRAPPED, RecordReader
 
-_RESPONSE_ROOTS = {*USAGE_ROOTS, "response", "result"}
-# Columns that may hold objects in which there is something to price or to group by.
-OBJECT_COLUMNS = {
-    *(name.partition("/")[0] for names in NAMES.values() for name in names if "/" in name),
-    *(_RESPONSE_ROOTS | {"request", "tags", "extra"}),
-}
-_NESTED = ("STRUCT", "MAP", "JSON", "VARIANT")
 _EXPECTED = "a model and token counts (--map names other columns)"
+_ROWS_FOR_A_WORKER = 20_000
+_LINE = f"_place & {(1 << FILE_SHIFT) - 1}"
 
 
-class Table:
-    """Cells by column. `source` has them as c0, c1, ..., so that no user's name meets one of ours."""
-
-    def __init__(
-        self, db: Database, source: str, types: Mapping[str, str], label: str, also: Sequence[str] = ()
-    ) -> None:
-        self.db, self.label = db, label
-        self.usual_mark: DecimalMark | None = "."
-        renamed = [f"{identifier(name)} AS c{place}" for place, name in enumerate(types)]
-        self.source = f"(SELECT {', '.join([*renamed, *also])} FROM {source})"
-        self.cells: dict[str, Cell] = {}
-        for place, (name, kind) in enumerate(types.items()):
-            self.cells.setdefault(plain_name(name), Cell(f"c{place}", name, kind))
-
-    def find(self, name: str) -> Cell | None:
-        cell = self.cells.get(plain_name(name))
-        return None if cell is None or _is_nested(cell) else cell
-
-    def others(self) -> Mapping[str, str]:
-        return {name.removeprefix("tags_"): name for name in self.cells if name and self.find(name)}
-
-    def date_order(self, cell: str) -> DateOrder | None:
-        return text_cells.date_order(self.db, self.source, cell) if cell[0] == "c" else None
-
-    def decimal_mark(self, cells: Collection[str]) -> DecimalMark | None:
-        return text_cells.decimal_mark(self.db, self.source, *(cell for cell in cells if cell[0] == "c"))
-
-    def objects(self, options: Options) -> list[Cell]:
-        """The columns that hold objects which matter, as structs or as JSON text."""
-        roots = {*OBJECT_COLUMNS, *(theirs.split(".")[0] for theirs in options.columns.values())}
-        found = [cell for root in roots if (cell := self.cells.get(plain_name(root)))]
-        return [cell for cell in found if _is_nested(cell) or self.holds_json(cell)]
-
-    def holds_json(self, cell: Cell) -> bool:
-        if cell.type != "VARCHAR":
-            return False
-        filled = f"SELECT {cell.sql} FROM {self.source} WHERE {cell.sql} NOT IN ('', '{{}}', '[]') LIMIT 100"
-        query = (
-            f"SELECT 1 FROM ({filled}) WHERE {cell.sql} SIMILAR TO '(?s)\\s*(\\[\\s*)?\\{{\\s*\".*' LIMIT 1"
-        )
-        return bool(self.db.execute(query).fetchall())
+def load_sheets(store: Store, files: Sequence[tuple[int, Input]], options: ReadingOptions) -> None:
+    """Files with one header make one table, so that many small ones cost little more than a large one."""
+    reader = RecordReader(options)
+    is_header = lru_cache(1024)(partial(_is_header, reader))
+    tables: dict[tuple[object, ...], tuple[SheetTable, dict[str, TableColumn], str]] = {}
+    for number, file in files:
+        found = find_sheets(file, lambda names: is_header(tuple(names)), _EXPECTED)
+        numbers: dict[str | None, int] = {}
+        for sheet, body in found:
+            numbers[sheet.worksheet] = store.new_file(file.label) if numbers else number
+            if (alike := (sheet.header, sheet.separator)) not in tables:
+                names = _wanted(reader, sheet)
+                columns = {key: TableColumn(identifier(name)) for key, name in names.items()}
+                tables[alike] = SheetTable(store.db, sheet, set(names.values())), columns, file.label
+            tables[alike][0].add(sheet, body, numbers[sheet.worksheet] << FILE_SHIFT)
+            for line, _ in sheet.totals:
+                store.notes[f"{sheet.place(line)} is a total, not a request, and is left out."] = None
+        for worksheet, own_number in numbers.items() if len(numbers) > 1 else ():
+            store.labels[own_number] += f", sheet {worksheet}"
+    for table, columns, label in tables.values():
+        _load(store, f"(SELECT *, _line AS _place FROM {table.finish()})", columns, label, options)
+        table.drop()
 
 
-def load_sheets(store: Store, source: Input, options: Options) -> None:
-    sheets = open_sheets(store.db, source, partial(_is_header, options), _EXPECTED)
-    for sheet in sheets:
-        label = sheet.label if len(sheets) == 1 else f"{sheet.label}, sheet {sheet.worksheet}"
-        table = Table(store.db, sheet.sql, dict.fromkeys(sheet.columns, "VARCHAR"), label, [PROBLEM])
-        for name, heading in sheet.columns.items():
-            table.cells[plain_name(name)] = table.cells[plain_name(name)]._replace(label=heading)
-        _load(store, table, options, PROBLEM, partial(_sheet_jumps, store.db, sheet))
-        for line, _ in sheet.totals:
-            store.notes[f"{sheet.place(line)} is a total, not a request, and is left out."] = None
+def load_parquet(store: Store, files: Sequence[tuple[int, Input]], options: ReadingOptions) -> None:
+    """The rows stay in their files, which are as quick to scan as a table."""
+    paths = ", ".join(file_literal(file.path) for _, file in files)
+    scan = f"read_parquet([{paths}], union_by_name = true, hive_types_autocast = false)"
+    row = "file_row_number + 1"
+    if not {"file_index", "file_row_number"}.isdisjoint(types := _types(store, scan)):
+        # DuckDB's own numbers are hidden by columns of the same names.
+        if len(files) > 1:
+            for file in files:
+                load_parquet(store, [file], options)
+            return
+        row = "row_number() OVER ()"
+    number = f"{[number for number, _ in files]}[file_index::BIGINT + 1]" if len(files) > 1 else files[0][0]
+    store.keep_open += files
+    place = f"({number}::BIGINT << {FILE_SHIFT}) + {row}"
+    _load(store, *_renamed(scan, types, place), files[0][1].label, options, stays=True)
 
 
-def load_frame(store: Store, frame: Any, options: Options) -> None:
+def load_frame(store: Store, frame: Any, options: ReadingOptions) -> None:
     """`frame` is an Arrow table."""
+    import pyarrow as pa
+
     if not frame.num_columns:
         raise InputError(f"the frame needs {_EXPECTED}; it has no columns")
-    name = store.spare_name()
-    store.db.register(name, frame)
-    _load(store, Table(store.db, name, _types(store.db, name), "the frame"), options)
+    name, first = store.new_name(), store.new_file("the frame") << FILE_SHIFT
+    store.db.register(name, frame.append_column(name, pa.arange(first + 1, first + 1 + len(frame))))
+    types = _types(store, f"(SELECT * EXCLUDE {name} FROM {name})")
+    _load(store, *_renamed(name, types, f"{name}.{name}"), "the frame", options)
     store.db.unregister(name)
 
 
-def load_parquet(store: Store, sources: Sequence[Input], options: Options) -> None:
-    """Columns that need no parsing stay in their files, which are as quick to scan as a table."""
-    files = ", ".join(file_literal(source.path) for source in sources)
-    scan = f"read_parquet([{files}], union_by_name = true, hive_types_autocast = false)"
-    types = _types(store.db, scan)
-    file = f"({len(store.files)} + file_index)::BIGINT"
-    place = {"record": f"({file} << {FILE_SHIFT}) + file_row_number", "file": f"{file}::INTEGER"}
-    table = Table(store.db, scan, types, sources[0].label, [aliased(place)])
-    if _needs_json(table, options) or not {"file_index", "file_row_number"}.isdisjoint(types):
-        for source in sources:
-            scan = f"read_parquet({file_literal(source.path)}, hive_types_autocast = false)"
-            _load(store, Table(store.db, scan, _types(store.db, scan), source.label), options)
-        return
-    steps = Steps()
-    fields = _fields(table, options, steps)
-    columns = {**fields.columns(), "record": "record", "file": "file"}
-    query = steps.select(columns, table.source)
-    store.add(f"FROM {store.keep(query)}" if fields.reads_text else query, columns, fields)
-    for source in sources:
-        store.files.append(File(source.label, store.next_record))
-
-
 def _load(
-    store: Store, table: Table, options: Options, problem: str = NULL, jumps: Callable[[], Jumps] = tuple
+    store: Store,
+    source: str,
+    columns: Mapping[str, TableColumn],
+    label: str,
+    options: ReadingOptions,
+    stays: bool = False,
 ) -> None:
-    if _needs_json(table, options):
-        load_json(store, [_as_json(store, table, options, problem)], options, jumps)
-        return
-    steps = Steps()
-    fields = _fields(table, options, steps)
-    columns = {**fields.columns(problem=problem), "file": f"{len(store.files)}"}
-    kept = store.keep(steps.select(columns, table.source))
-    store.add(f"SELECT rowid + {store.next_record} AS record, * FROM {kept}", ["record", *columns], fields)
-    store.files.append(File(table.label, store.next_record, jumps))
+    """`source` has the columns, each row's `_place`, and the `_problem` of a line that could not be split."""
+    reader = RecordReader(options)
+    if not _is_header(reader, tuple(columns)):
+        raise InputError(
+            f"{label}: needs {_EXPECTED}; it has: {', '.join(name[:30] for name in [*columns][:20])}"
+        )
+    layout, cells = reader.rows.layout(columns, WRAPPED), Cells(store.db, source)
+    if layout.totals_key:
+        raise InputError(f"{label}: {layout.totals_problem}")
+    table = TableColumns(cells, columns, layout, options)
+    store.seen.update(reader.rows.seen)
+    store.seen.note_dates(cells.dates, cells.order)
+    counts = [name for name in table.ours if name in BY_COLUMN]
+    # What a row's description depends on: its texts, and whether it has counts, and any above zero.
+    kind = {f"k{n}": columns[key].text for n, key in enumerate(layout.text_keys)}
+    ours = {identifier(name): sql for name, sql in table.ours.items()}
+    is_odd = f"(_problem IS NULL AND {table.is_odd})"
+    rows = f"(SELECT _place, _problem, {aliased({**ours, **kind, 'is_odd': is_odd})} FROM {source})"
+    if not stays or cells.has_lookups:
+        store.db.execute(f"CREATE TABLE {(name := store.new_name())} AS {rows}")
+        rows = name
+    rows = f"(SELECT *, greatest({', '.join(counts)}) > 0 AS is_used FROM {rows})"
+    kinds = store.db.execute(
+        f"SELECT is_odd, count(*), {', '.join([*kind, 'is_used'])} FROM {rows} GROUP BY ALL"
+    ).fetchall()
+    if plain := [found[2:] for found in kinds if not found[0]]:
+        _add_plain_rows(store, reader, rows, list(table.ours), layout, plain)
+    if odd_rows := sum(found[1] for found in kinds if found[0]):
+        if plain:
+            source = f"{source} SEMI JOIN (SELECT _place FROM {rows} WHERE is_odd) USING (_place)"
+        options = options._replace(date_order=cells.order, decimal_mark=table.decimal_mark)
+        jobs = (Job([(0, block)], options, True) for block in _as_json(store, source, columns, layout.keys))
+        for batch in map_in_order(read_job, jobs, min(store.workers, odd_rows // _ROWS_FOR_A_WORKER)):
+            add_batch(store, batch, "line", _LINE.replace("_place", "line"))
 
 
-def _fields(table: Table, options: Options, steps: Steps) -> Fields:
-    refuse_totals(table, table.label)
-    if not _is_header(options, list(table.cells)):
-        names = ", ".join(name[:30] for name in list(table.cells)[:20])
-        raise InputError(f"{table.label}: needs {_EXPECTED}; it has: {names}")
-    return Fields(table, options, steps)
-
-
-def _is_header(options: Options, names: list[str]) -> bool:
-    def has(field: str) -> bool:
-        spellings = [options.columns[field]] if field in options.columns else NAMES[field]
-        return any(plain_name(name) in names or plain_name(name.split(".")[0]) in names for name in spellings)
-
-    holders = (*_RESPONSE_ROOTS, "attributes", "span_attributes")
-    is_raw = any(name == root or name.startswith(f"{root}_") for root in holders for name in names)
-    return (has("model") and any(map(has, COUNTS))) or (is_raw and len(names) > 1) or names == ["response"]
-
-
-def _types(db: Database, source: str) -> dict[str, str]:
-    return {name: kind for name, kind, *_ in db.execute(f"DESCRIBE FROM {source}").fetchall()}
-
-
-def _is_nested(cell: Cell) -> bool:
-    return cell.type.startswith(_NESTED) or cell.type.endswith("]")
-
-
-def _needs_json(table: Table, options: Options) -> bool:
-    is_flattened = any(
-        cell.label.split(".")[0] in _RESPONSE_ROOTS and "." in cell.label for cell in table.cells.values()
+def _add_plain_rows(
+    store: Store, reader: RecordReader, rows: str, names: list[str], layout: Layout, kinds: list[Any]
+) -> None:
+    """The reader describes one made-up row of each kind, and the database joins the rows to those."""
+    no_id = dict.fromkeys(layout.id_keys)  # the name of the id can show whose log this is
+    examples = [
+        reader.read_example(no_id | dict(zip(layout.text_keys, texts, strict=True)), is_used)
+        for *texts, is_used in kinds
+    ]
+    numbers = store.numbers_of(map(description_of, examples))
+    keys = [*(f"k{n}" for n in range(len(layout.text_keys))), "is_used"]
+    types = {
+        **dict.fromkeys([*keys, "kind_problem", "route"], "VARCHAR"),
+        "is_used": "BOOLEAN",
+        "description": "INTEGER",
+    }
+    facts = (
+        (*kind, each.problem and str(each.problem), (each.tags or {}).get("route"), number)
+        for kind, each, number in zip(kinds, examples, numbers, strict=True)
     )
-    return is_flattened or bool(table.objects(options))
+    load_table(store.db, name := store.new_name(), types, facts, temporary=False)
+    same = " AND ".join(f"rows.{key} IS NOT DISTINCT FROM kinds.{key}" for key in keys)
+    ours = {
+        "record": "_place",
+        "line": _LINE,
+        "description": "description",
+        "problem": "coalesce(_problem, kind_problem)",
+    }
+    ours |= {name: identifier(name) for name in names}
+    if any(each.tags for each in examples):
+        ours["tag:route"] = f"coalesce({ours.get('tag:route', 'NULL')}, route)"
+    store.add(ours, f"{rows} AS rows JOIN {name} AS kinds ON {same} WHERE NOT is_odd", stays=True)
 
 
-def _as_json(store: Store, table: Table, options: Options, problem: str) -> Input:
-    """A table with responses in it is written as JSON Lines, for the one reader of those."""
-    tree: dict[str, Any] = {} if problem == NULL else {PROBLEM: problem}
-    for cell in table.cells.values():
-        # pandas.json_normalize writes `usage.input_tokens`.
-        *within, key = cell.label.split(".") if "gen_ai" not in cell.label else [cell.label]
-        holder = tree
-        for outer in within:
-            if not isinstance(holder.get(outer), dict):
-                holder[outer] = {}
-            holder = holder[outer]
-        as_json = f"coalesce(try_cast({cell.sql} AS JSON), to_json({cell.sql}))"
-        holder.setdefault(key, as_json if table.holds_json(cell) else _without_nan(cell))
-    copy = store.spare_path()
-    store.db.execute(
-        f"COPY (SELECT {_json_object(tree)} FROM {table.source}) TO {literal(str(copy))} "
-        "(FORMAT csv, HEADER false, QUOTE '', ESCAPE '')"
+def _as_json(
+    store: Store, source: str, columns: Mapping[str, TableColumn], read: list[str]
+) -> Iterator[Block]:
+    """Each row's place and cells, as a line of JSON."""
+    cells = (f"{literal(key)}, {columns[key].sql}" for key in _needed(list(columns), read))
+    found = store.db.execute(
+        f"SELECT encode(json_array(_place, json_object({', '.join(cells)}))) FROM {source}"
     )
-    return Input(table.label, copy, "json")
+    held: list[bytes] = []
+    size = 0
+    while rows := found.fetchmany(2048):
+        held += (line for (line,) in rows)
+        size += sum(len(line) for (line,) in rows)
+        if size >= BYTES_FOR_A_WORKER:
+            yield Block(b"\n".join(held), size)
+            held, size = [], 0
+    yield Block(b"\n".join(held), size)
 
 
-def _without_nan(cell: Cell) -> str:
-    if cell.type in ("DOUBLE", "FLOAT"):
-        return f"IF(isnan({cell.sql}), NULL, {cell.sql})"
-    return cell.text if cell.type == "BLOB" or cell.type.startswith("DECIMAL") else cell.sql
+def _needed(keys: list[str], read: list[str]) -> list[str]:
+    """If there may be a response among the columns, any of them may be part of it."""
+    if any(key.partition(".")[0] in RESPONSE_ROOTS for key in keys):
+        return keys
+    return [key for key in keys if key in read or key in ("request", "extra")]
 
 
-def _json_object(tree: Mapping[str, Any]) -> str:
-    members = (
-        f"{literal(key)}, {sql if isinstance(sql, str) else _json_object(sql)}" for key, sql in tree.items()
+def _wanted(reader: RecordReader, sheet: Sheet) -> dict[str, str]:
+    """The sheet's name for each column that matters, by its heading, unless another has that too."""
+    names = {
+        heading if plain_name(heading) == name else name: name for name, heading in sheet.columns.items()
+    }
+    return {key: names[key] for key in _needed(list(names), reader.rows.layout(names, WRAPPED).keys)}
+
+
+def _is_header(reader: RecordReader, names: Sequence[str]) -> bool:
+    layout = reader.rows.names.layout(names, WRAPPED)
+    holders = {*map(plain_name, RESPONSE_ROOTS - {"error"}), "attributes", "span_attributes"}
+    holders.update(
+        plain_name(path.partition(".")[0]) for path in reader.options.columns.values() if "." in path
     )
-    return f"json_object({', '.join(members)})"
+    has_objects = any(f"{plain_name(name)}_".startswith(f"{holder}_") for name in names for holder in holders)
+    is_flat = "model" in layout.fields and bool(layout.count_keys)
+    return is_flat or (has_objects and len(names) > 1) or list(names) == ["response"]
 
 
-def _sheet_jumps(db: Database, sheet: Sheet) -> Jumps:
-    numbered = f"SELECT row_number() OVER () - 1 AS place, _line FROM {sheet.sql}"
-    return db.execute(f"SELECT min(place), min(_line) FROM ({numbered}) GROUP BY _line - place").fetchall()
+def _types(store: Store, source: str) -> dict[str, str]:
+    return {name: kind for name, kind, *_ in store.db.execute(f"DESCRIBE FROM {source}").fetchall()}
+
+
+def _renamed(source: str, types: Mapping[str, str], place: str) -> tuple[str, dict[str, TableColumn]]:
+    """With the columns as c0, c1 and so on, so that no name of the user's meets one of ours."""
+    columns = {name: TableColumn(f"c{number}", kind) for number, (name, kind) in enumerate(types.items())}
+    renamed = aliased({column.sql: identifier(name) for name, column in columns.items()})
+    return f"(SELECT {renamed}, {place} AS _place, NULL::VARCHAR AS _problem FROM {source})", columns

@@ -1,4 +1,4 @@
-"""What becomes of each kind of row. The price book decides, from one example of the kind."""
+"""What becomes of each kind of row. One example of the kind is priced as a single record would be."""
 
 import re
 from collections.abc import Sequence
@@ -12,14 +12,12 @@ from billing.logs.routes import Route
 from billing.meters import METERS, Quantity
 from billing.pricing.book import PriceBook
 from billing.pricing.card import RateCard
-from billing.pricing.cost import Charge
+from billing.pricing.charge import Charge
+from billing.responses import cost_of
 
 PRICED, UNPRICED, DUPLICATE, REJECTED = "priced", "unpriced", "duplicate", "rejected"
 
 _NO_TIME = "the row has no time; give one with --at, or name its column with --map timestamp=COLUMN"
-_NO_INPUT = "the row has no input_tokens, so its cost is unknown; if it has another name, see --map"
-_NO_OUTPUT = "the row has no output_tokens, so its cost is unknown; write 0 if there were none, or see --map"
-_CUT_SHORT = "the request was cut short, so its cost is unknown; what it reported until then is the floor"
 _DATES = re.compile(r"\d{4}-\d\d-\d\d(T[\d:]+Z)?")
 
 
@@ -27,8 +25,6 @@ class Trait(IntFlag):
     """What sets a row apart, besides its route, time and total input. The meters in use take higher bits."""
 
     DUPLICATE = auto()
-    REJECTED = auto()
-    INCOMPLETE = auto()
     FAULTY = auto()
     UNTIMED = auto()
     NO_INPUT = auto()
@@ -38,7 +34,7 @@ class Trait(IntFlag):
 METER_BITS = {meter: 1 << bit for bit, meter in enumerate(METERS, len(Trait))}
 
 
-class Kind(NamedTuple):
+class RowKind(NamedTuple):
     """Rows that are alike in all that decides their rate card, and whether it can price them."""
 
     route: Route
@@ -67,40 +63,38 @@ class Judge:
         self.assumptions: dict[str, None] = {}
         self._messages: dict[str, str] = {}
 
-    def verdict(self, kind: Kind) -> Verdict:
-        route, traits = kind.route, kind.traits
-        charge, reason = self._charge(kind)
-        if traits & Trait.INCOMPLETE and not traits & Trait.FAULTY:
-            reason = _CUT_SHORT
-        if traits & (Trait.DUPLICATE | Trait.REJECTED):
-            outcome, reason = DUPLICATE if traits & Trait.DUPLICATE else REJECTED, None
+    def verdict(self, kind: RowKind) -> Verdict:
+        usage, traits = kind.route.usage, kind.traits
+        charge, reason = (None, None) if traits & Trait.FAULTY else self._charge(kind)
+        if usage.incomplete and not traits & Trait.FAULTY:
+            reason = f"{usage.incomplete}, so the cost is unknown; what is known of it is the floor"
+        if traits & Trait.DUPLICATE or usage.rejected:
+            outcome, reason = REJECTED if usage.rejected else DUPLICATE, None
         else:
             outcome = UNPRICED if reason or not charge else PRICED
         if not charge:
-            return Verdict(outcome, None, reason, route.usage.requested_tier, False, 0)
+            return Verdict(outcome, None, reason, usage.requested_tier, False, 0)
         if outcome == PRICED:
             self.assumptions.update(dict.fromkeys(replace(charge, at=kind.last).assumptions()))
         implied = 0 if traits & METER_BITS["request"] else charge.quantities.get("request", 0)
         return Verdict(outcome, charge.card, reason, charge.requested_tier, charge.downgraded, implied)
 
-    def _charge(self, kind: Kind) -> tuple[Charge | None, str | None]:
-        route, traits = kind.route, kind.traits
-        meters = [meter for meter, bit in METER_BITS.items() if traits & bit]
-        only_fees = bool(meters) and not any(METERS[meter].is_tokens for meter in meters)
-        if traits & Trait.FAULTY:
-            return None, None
-        if traits & Trait.NO_INPUT and not only_fees:
-            return None, _NO_INPUT
-        if not route.tariff or traits & Trait.UNTIMED:
-            return None, route.unknown or _NO_TIME
+    def _charge(self, kind: RowKind) -> tuple[Charge | None, str | None]:
+        usage, traits = kind.route.usage, kind.traits
+        if traits & Trait.UNTIMED and kind.route.tariff and not traits & Trait.NO_INPUT:
+            return None, _NO_TIME
+        counts = _example([meter for meter, bit in METER_BITS.items() if traits & bit], kind.least_input)
+        if not traits & Trait.NO_INPUT:
+            counts.setdefault("input_tokens", 0)
+        if not traits & Trait.NO_OUTPUT or usage.incomplete or usage.rejected:
+            counts.setdefault("output_tokens", 0)
         try:
-            usage = route.usage.replace(counts=_example(meters, kind.least_input), at=kind.first)
-            [charge] = self.book.cost(usage).charges
+            [charge] = cost_of(
+                self.book, usage.replace(counts=counts, at=kind.first, incomplete=None, rejected=False)
+            ).charges
         except BillingError as error:
             return None, self._messages.setdefault(_DATES.sub("", str(error)), str(error))
-        if traits & Trait.NO_OUTPUT and not traits & Trait.NO_INPUT and charge.card.rates.get("output"):
-            return charge, _NO_OUTPUT
-        return charge, None
+        return (None, _NO_TIME) if traits & Trait.UNTIMED else (charge, None)
 
 
 def _example(meters: Sequence[str], total_input: int) -> dict[str, int]:

@@ -93,10 +93,6 @@ class Cost(Result):
         stated = [charge.stated_cost for charge in self.charges if charge.stated_cost is not None]
         return add_up(stated) if stated else None
 
-    def assuming(self, note: str) -> "Cost":
-        """The same cost of one request, with one more assumption."""
-        return Cost(replace(charge, notes=(*charge.notes, note)) for charge in self.charges)
-
     def explain(self) -> str:
         """Each rule applied and the arithmetic, with the table's version, source and hash."""
         from billing.pricing.explanation import working  # a first price does not wait for the renderers

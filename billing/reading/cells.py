@@ -22,7 +22,7 @@ from billing.reading.numbers import (
     read_count,
 )
 from billing.reading.times import CENTURY, read_time, zone
-from billing.reading.written_times import DateOrder, date_order_of
+from billing.reading.written_times import DateOrder, DayAndMonth, date_order_of, day_and_month_in
 
 FRACTION = f"DECIMAL(18, {FRACTION_PLACES})"
 NO_PROBLEM = "NULL::VARCHAR"
@@ -48,6 +48,9 @@ class Cells:
 
     def __init__(self, db: Database, source: str) -> None:
         self.db, self.source = db, source
+        self.dates: set[DayAndMonth] = set()  # what `times` has seen of the order of day and month
+        self.order: DateOrder | None = None  # and the order that it went by
+        self.has_lookups = False  # whether some values come from the parser, which takes a join
 
     def times(
         self, cell: str, timezone: str = "UTC", order: DateOrder | None = None, kind: str = "VARCHAR"
@@ -74,7 +77,10 @@ class Cells:
             seconds if is_text else f"IF({seconds} BETWEEN {CENTURY[0]} AND {CENTURY[-1]}, {seconds}, NULL)"
         )
         others = self._others(cell, plain)
-        order = order or date_order_of(self._texts(others))
+        if not order:
+            self.dates |= day_and_month_in(self._texts(others))
+            order = date_order_of(self.dates)
+        self.order = order
         return self._parsed(
             cell, plain, others, "BIGINT", partial(read_time, timezone=zone(timezone), order=order)
         )
@@ -111,7 +117,9 @@ class Cells:
     def date_order(self, *cells: str) -> DateOrder | None:
         """The order that the dates of several columns prove together."""
         dates = (f"regexp_extract({cell}, '^\\s*\\d\\d?\\D+\\d+\\D+\\d+')" for cell in cells)
-        return date_order_of(text for date in dates for text in self._texts(self._others(date, "NULL")))
+        return date_order_of(
+            day_and_month_in(text for date in dates for text in self._texts(self._others(date, "NULL")))
+        )
 
     def decimal_mark(self, *cells: str) -> DecimalMark | None:
         """The mark that the numbers of these columns prove together."""
@@ -150,7 +158,7 @@ class Cells:
     ) -> Parsed:
         if others is None:
             return Parsed(f"({plain})::{kind}", NO_PROBLEM)
-        table, has_problems = f"parsed_{others}", False
+        table, has_problems, self.has_lookups = f"parsed_{others}", False, True
         self.db.execute(f"CREATE TABLE {table} (_written VARCHAR, _value {kind}, _problem VARCHAR)")
         for texts in self._batches(others):
             values, problems = [""] * len(texts), [""] * len(texts)

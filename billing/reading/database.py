@@ -2,6 +2,8 @@
 
 import glob
 import shutil
+import subprocess
+import sys
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -15,6 +17,7 @@ Database = duckdb.DuckDBPyConnection
 
 # DuckDB counts only its own buffers. The rest of 2 GiB is for Python, Arrow and the file readers.
 MEMORY_LIMIT = "1200MB"
+_REMOVE_AT_END_OF_INPUT = "import sys; sys.stdin.read(); import shutil; shutil.rmtree(sys.argv[1], True)"
 
 
 def open_database() -> Database:
@@ -36,6 +39,35 @@ def open_database() -> Database:
     weakref.finalize(db, shutil.rmtree, folder, ignore_errors=True)
     # The calendar follows the locale otherwise, and a Thai one is 543 years ahead.
     db.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
+    return _without_bar(db)
+
+
+def new_connection(db: Database) -> Database:
+    """Another connection to the same tables, with temporary ones of its own."""
+    return _without_bar(db.cursor())
+
+
+def remove_spill_at_exit(db: Database) -> None:
+    """Have another process remove what the database spills to disk, even if this one is killed."""
+    [(folder,)] = db.execute("SELECT current_setting('temp_directory')").fetchall()
+    if not getattr(sys, "frozen", False):
+        command = [sys.executable, "-ISc", _REMOVE_AT_END_OF_INPUT, folder]
+        waiting = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        weakref.finalize(db, _stop, waiting)
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    with process:
+        process.kill()
+
+
+def _without_bar(db: Database) -> Database:
     # In a notebook without ipywidgets the bar is off already, and DuckDB refuses to be told so.
     with suppress(duckdb.InvalidInputException):
         db.execute("SET enable_progress_bar = false")

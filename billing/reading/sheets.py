@@ -187,6 +187,9 @@ class SheetTable:
         self._load()
         return f"(SELECT * EXCLUDE _ahead, rowid + _ahead AS _line FROM {self._name})"
 
+    def drop(self) -> None:
+        self._db.execute(f"DROP TABLE {self._name}")
+
     def _keep(self, text: bytes, rows: int) -> None:
         self._pending.append(text)
         self._rows, self._bytes = self._rows + rows, self._bytes + len(text)

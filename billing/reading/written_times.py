@@ -1,13 +1,14 @@
 """The grammar of times that are not in ISO 8601: `23 Nov 2026, 3:04 PM`, `23.11.26 15:04`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from functools import lru_cache
 from typing import Literal
 
 DateOrder = Literal["dmy", "mdy"]
+DayAndMonth = tuple[int, int]
 
 _CLOCK = (
     r"(?:T|,? |,? AT )(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(AM|PM)?| ?(AM|PM))"
@@ -27,10 +28,14 @@ def readings_of(text: str, order: DateOrder | None) -> list[datetime]:
     return [] if clock is None else [datetime.combine(day, clock) for day in days]
 
 
-def date_order_of(texts: Iterable[str]) -> DateOrder | None:
-    """The order that these dates prove: "dmy" if one is 31/01/2026 and none is 01/31/2026."""
+def day_and_month_in(texts: Iterable[str]) -> set[DayAndMonth]:
+    """Of each date that ends in its year, the two numbers before that, in the order written."""
     found = filter(None, map(re.compile(rf"\s*{_YEAR_LAST}", re.ASCII).match, texts))
-    pairs = [(int(first), int(second)) for first, second in {each.group(1, 2) for each in found}]
+    return {(int(first), int(second)) for first, second in {each.group(1, 2) for each in found}}
+
+
+def date_order_of(pairs: Collection[DayAndMonth]) -> DateOrder | None:
+    """The order that these dates prove: "dmy" if one is 31/01/2026 and none is 01/31/2026."""
     day_first = any(second <= 12 < first <= 31 for first, second in pairs)
     month_first = any(first <= 12 < second <= 31 for first, second in pairs)
     return None if day_first == month_first else "dmy" if day_first else "mdy"

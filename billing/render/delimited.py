@@ -7,9 +7,10 @@ from decimal import Decimal
 from pathlib import Path
 
 from billing.errors import InputError
-from billing.reading.sql_cells import FORMULA_STARTS
 from billing.render.figures import heading
 from billing.render.report import Report, Value
+
+FORMULA_STARTS = "=+-@\t\r"
 
 
 def write_main_table(report: Report, path: Path) -> None:

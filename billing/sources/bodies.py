@@ -1,50 +1,57 @@
-"""One response body read into `Usage`, as its wire format directs."""
+"""The sources of API responses, and which of them a body is offered to."""
 
-from datetime import datetime
-from decimal import Decimal
-from functools import cache
-from typing import Any
+from collections.abc import Collection, Sequence
+from functools import lru_cache
 
-from billing.errors import InputError, quoted
-from billing.money import to_decimal
+from billing.errors import UnpricedError
 from billing.pricing.usage import Usage
-from billing.reading.times import LATEST, to_instant
-from billing.sources.compiling import Found, compile_reader
-from billing.sources.formats import COMMON_FORMATS, OTHER_FORMATS
+from billing.sources import (
+    anthropic,
+    bedrock,
+    cohere,
+    gemini,
+    mistral_ocr,
+    openai_audio,
+    openai_chat,
+    openai_images,
+    openai_responses,
+    rejections,
+)
+from billing.sources.paths import Record, fields
+from billing.sources.source import Source
 
-# Compiling takes a millisecond a format, so the less common ones wait until they are needed.
-_other_reader = cache(lambda: compile_reader(OTHER_FORMATS))
-read_fields = compile_reader(COMMON_FORMATS, lambda body: _other_reader()(body))
-_NUMBERS = (int, float, Decimal, str)
+# The first to take a body has it, so an API comes before any other whose keys it shares.
+SOURCES = (
+    openai_chat.SOURCE,
+    anthropic.SOURCE,
+    openai_audio.SOURCE,
+    openai_images.SOURCE,
+    openai_responses.SOURCE,
+    *gemini.SOURCES,
+    bedrock.SOURCE,
+    cohere.SOURCE,
+    mistral_ocr.SOURCE,
+    rejections.SOURCE,
+)
+NO_USAGE = "the response has no usage in a known format, so its cost is unknown"
 
 
-def to_usage(found: Found, requested_model: Any = None) -> Usage:
-    """`requested_model` stands in if the body names no model."""
-    _, _, _, counts, model, response_id, time, tier, region, stated, provider = found
-    model = model or requested_model
-    if not isinstance(model, str):
-        raise InputError("the response names no model; pass the request, or {'model': ...}, with it")
-    return Usage(
-        model=model,
-        counts=counts,
-        provider=provider,
-        id=response_id if isinstance(response_id, str) else None,
-        at=response_time(time),
-        tier=tier,
-        region=region,
-        stated_cost=to_decimal(stated, "the stated cost") if type(stated) in _NUMBERS else None,
-    )
+def marked(
+    sources: Sequence[Source], keys: Collection[object], usage_keys: Collection[object]
+) -> list[Source]:
+    """The sources that may take a record with these keys."""
+    present = {*keys, *(f"usage.{key}" for key in usage_keys)}
+    return [source for source in sources if not present.isdisjoint(source.marks.split())]
 
 
-def response_time(seconds: Any) -> int | None:
-    if not seconds:
-        return None
-    if type(seconds) is int:
-        instant = seconds
-    elif isinstance(seconds, datetime) or (isinstance(seconds, str) and ":" in seconds):
-        instant = to_instant(seconds)
-    else:
-        instant = int(to_decimal(seconds, "the response's time"))
-    if not 0 <= instant < LATEST:
-        raise InputError(f"the response's time, {quoted(seconds)}, is not in Unix seconds")
-    return instant
+def read_body(body: Record) -> Usage:
+    """A response that is inside something else, so that none of its keys are the user's."""
+    for source in _offered_to(tuple(body), tuple(fields(body.get("usage")))):
+        if usage := source.read(body):
+            return usage
+    raise UnpricedError(NO_USAGE)
+
+
+@lru_cache(4096)
+def _offered_to(keys: tuple[str, ...], usage_keys: tuple[str, ...]) -> list[Source]:
+    return marked(SOURCES, keys, usage_keys)

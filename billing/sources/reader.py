@@ -1,173 +1,248 @@
-"""Anything that an API answers with, read into `Usage` and priced."""
+"""Any record as `Usage`: a response, a stream, a line of batch results, a wrapper around one, or a flat row.
+
+A record is read here whether it comes alone or among a million.
+"""
 
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
-from billing.errors import InputError, UnpricedError, quoted
-from billing.pricing.book import PriceBook
-from billing.pricing.cost import Cost
+from billing.errors import BillingError, InputError, UnpricedError
 from billing.pricing.usage import Usage
-from billing.reading.times import When, to_instant
-from billing.sources import formats
-from billing.sources.bodies import read_fields, response_time, to_usage
-from billing.sources.paths import fields, first_at, value_at
-from billing.sources.rare_shapes import RARE_SHAPES
+from billing.reading.headings import plain_name
+from billing.reading.json_text import unwrapped
+from billing.sources import batches, bodies, litellm
+from billing.sources.counts import UNKNOWN
+from billing.sources.layouts import Layout
+from billing.sources.options import ReadingOptions
+from billing.sources.paths import Record, fields
+from billing.sources.rejections import apply_status
+from billing.sources.requests import read_request
+from billing.sources.rows import RowReader, remember
+from billing.sources.source import Source, text_of
 from billing.sources.streams import Stream
+from billing.sources.unknown_keys import UnknownKey, doubt_about, leave_floor
 
-_REJECTED = Usage("", {}, rejected=True)
-_PRICED_IN_REQUEST = (
-    *formats.REQUESTED_TIER,
-    *formats.REQUESTED_WINDOW,
-    *formats.REQUESTED_REGION,
-    "custom_id",
+SOURCES = (batches.SOURCE, *bodies.SOURCES)
+# The keys under which a record can have a response, or a response its usage.
+RESPONSE_ROOTS = frozenset(
+    {"response", "result", "error", "usage", "usageMetadata", "usage_metadata", "usage_info", "meta"}
 )
-_NO_TIME = "The response has no time of its own, so it is priced as of now."
+MOST_PARTS = 1_000
+
+WRAPPED = frozenset({"request", "response"})
+_SERVED = (None, "completed")
+_BODY_KEYS = WRAPPED.union(*(source.own_keys.split() for source in SOURCES))
 
 
-def price_response(
-    book: PriceBook,
-    response: Any,
-    request: Any = None,
-    provider: str | None = None,
-    at: When = None,
-    region: str | None = None,
-    project: str | None = None,
-) -> Cost:
-    """The cost of a response: a dict, an SDK object, a list of stream events or a line of batch results.
+class _Plan(NamedTuple):
+    """What to do with records that have one set of keys."""
 
-    It is priced at `at`, else at its own time, else now, and on the tier that was served. With its
-    `request`, the cost also says whether that was a downgrade.
+    # Each source that may take them, with the layout of the keys that are not its own, if those matter.
+    offers: list[tuple[Source, Layout | None]]
+    row: Layout
+    has_folds: bool  # whether a response may be there as JSON text or under dotted keys
 
-    >>> body = {"model": "gpt-5.6-sol", "usage": {"input_tokens": 10_000, "output_tokens": 1_000}}
-    >>> print(billing.price_response(body, at="2026-10-15"))
-    $0.06
-    """
-    body = response if type(response) is dict else fields(response)
-    found = read_fields(body)
-    if found and (request is None or first_at(request, _PRICED_IN_REQUEST) is None):
-        _, missing, rare, counts, model, _, time, tier, own_region, stated, seller = found
-        # The usual response needs no `Usage`, and goes straight to the quick path of `price`.
-        if not (missing or rare) and stated is None and type(model) is str and "custom_id" not in body:
-            when = response_time(time) if at is None else at
-            if provider or seller or own_region or region or project:
-                counts.update(provider=provider or seller, region=own_region or region, project=project)
-            counts["tier"], counts["at"] = tier, when
-            cost = book.price(model, **counts)
-            return cost.assuming(_NO_TIME) if when is None else cost
-    usage = read_usage(response, request)
-    untimed = at is None and usage.at is None
-    return book.cost(
-        usage.replace(
-            at=usage.at if at is None else to_instant(at),
-            notes=(*usage.notes, _NO_TIME) if untimed else usage.notes,
-            provider=provider or usage.provider,
-            region=usage.region or region,
-            project=project,
+
+class RecordReader:
+    def __init__(self, options: ReadingOptions) -> None:
+        self.options, self.rows = options, RowReader(options)
+        self._plans: dict[tuple[object, ...], _Plan] = {}
+        self._maps_tokens = any(map(options.columns.get, ("input_tokens", "uncached_input_tokens")))
+        self._changes_all = bool(options.provider or self._maps_tokens)
+
+    def read(self, record: Any, request: Any = None) -> Usage:
+        """What cannot be read of the record is in `problem`. Nothing is raised."""
+        if type(record) is not dict:
+            record = {"response": record} if _is_stream(record) else fields(record)
+        used = record.get("usage")
+        keys = (
+            tuple(record)
+            if used is None
+            else (*record, None, *(used if type(used) is dict else fields(used)))
         )
-    )
+        plan = self._plans.get(keys) or self._plan(keys, record)
+        for source, added in plan.offers:
+            try:
+                usage = source.read(record)
+            except BillingError as error:
+                usage = _unreadable(record, error)
+            if usage is None:
+                continue
+            is_whole = (
+                not (usage.problem or usage.extra or UNKNOWN in usage.counts) and usage.status in _SERVED
+            )
+            if is_whole and added is None and request is None and not self._changes_all:
+                return usage
+            return self._with_row(record, plan, usage, added, request)
+        if plan.has_folds and (whole := unfolded(record)) != record:
+            return self.read(whole, request)
+        if (response := record.get("response")) is None:
+            return self._finished(self._flat(record, plan), record, request)
+        return self._with_row(record, plan, _read_inside(response), plan.row, request)
+
+    def read_example(self, texts: Record, is_used: bool | None) -> Usage:
+        """A made-up flat row with these texts, and with no counts (None), only zeros, or some above zero."""
+        usage = self.rows.read(texts, self.rows.layout(texts, WRAPPED))
+        usage.counts = {} if is_used is None else {"input_tokens": int(is_used)}
+        return self._finished(usage, texts, None)
+
+    def _plan(self, keys: tuple[object, ...], record: Record) -> _Plan:
+        offers = []
+        for source in bodies.marked(SOURCES, record, fields(record.get("usage"))):
+            added = self.rows.layout(record, frozenset(source.own_keys.split()) | WRAPPED)
+            offers.append((source, added if added.keys or "request" in record else None))
+        has_folds = any(str(key).partition(".")[0] in RESPONSE_ROOTS for key in record)
+        plan: _Plan = remember(self._plans, keys, _Plan(offers, self.rows.layout(record, WRAPPED), has_folds))
+        return plan
+
+    def _flat(self, record: Record, plan: _Plan) -> Usage:
+        usage = self.rows.read(record, plan.row)
+        if "extra" in record and type(parts := unwrapped(record["extra"])) is list:
+            if len(parts) > MOST_PARTS or not all(type(part) is dict for part in parts):
+                usage.problem = InputError(f"extra must be a list of at most {MOST_PARTS:,} objects")
+            else:
+                usage.extra = tuple(_part_of(usage, part) for part in parts)
+                usage.problem = usage.problem or next(filter(None, (p.problem for p in usage.extra)), None)
+        return usage
+
+    def _with_row(
+        self, record: Record, plan: _Plan, usage: Usage, layout: Layout | None, request: Any
+    ) -> Usage:
+        """Join a response's usage with what the keys around it say."""
+        if usage.problem or self._maps_tokens or record.get(litellm.PROVIDER):
+            # The caller's own names for the counts, and LiteLLM's counts, stand even beside a response.
+            flat = self._flat(record, plan)
+            if "input_tokens" in flat.counts or (self._maps_tokens and flat.problem):
+                return self._finished(flat, record, request)
+        suggested = usage.provider
+        if layout:
+            row = self.rows.read(record, layout)
+            is_wrapper = layout is plan.row
+            if not is_wrapper:
+                _doubt_added_counts(usage, row, layout, self.options.columns)
+            usage = _joined(usage, row, self.options.columns)
+            # Among a reseller's own keys, `provider` is the route that the request took.
+            usage.provider = row.provider if is_wrapper or not suggested else None
+        else:
+            usage.provider = None
+        usage = self._finished(usage, record, request, is_response=True)
+        usage.provider = usage.provider or suggested
+        return usage
+
+    def _finished(self, usage: Usage, record: Record, request: Any, is_response: bool = False) -> Usage:
+        if (request := record.get("request") if request is None else request) is not None:
+            model, tier, region, window = map(text_of, read_request(unwrapped(request)))
+            usage.model, usage.region = usage.model or model or "", usage.region or region
+            usage.requested_tier, usage.window = usage.requested_tier or tier, usage.window or window
+        usage.provider = usage.provider or self.options.provider
+        if usage.extra or UNKNOWN in usage.counts:
+            self._weigh_unknown_keys(usage)
+        if usage.status:
+            apply_status(usage, usage.status, is_response)
+        return usage
+
+    def _weigh_unknown_keys(self, usage: Usage) -> None:
+        settled = self.rows.names.settled
+        for part in (usage, *usage.extra):
+            found = part.counts.pop(UNKNOWN, ())
+            leave_floor(part, (key for key in found if settled.isdisjoint(_endings(key.path))))
+            usage.incomplete = usage.incomplete or part.incomplete
+        for part in usage.extra:
+            part.incomplete = None
 
 
 def read_usage(response: Any, request: Any = None) -> Usage:
     """What a response used. A stream cut short gives the usage so far, marked `incomplete`."""
-    if request is not None:
-        request = first_at(request, ("body", "params")) or request  # a line of a batch's input
-    model = None if request is None else first_at(request, formats.REQUESTED_MODEL)
-    if type(response) is not dict and _is_stream(response):
-        usage = _read_stream(response, model)
-    elif is_batch_line(body := fields(response)):
-        usage = _read_batch_line(body, model)
-    else:
-        usage = _read_whole(body, model)
-    if request is None:
-        return usage
-    return usage.replace(
-        requested_tier=first_at(request, formats.REQUESTED_TIER),
-        window=first_at(request, formats.REQUESTED_WINDOW),
-        region=usage.region or first_at(request, formats.REQUESTED_REGION),
-    )
+    usage = USUAL_READER.read(response, request)
+    if not usage.rejected and (usage.problem or not usage.counts):
+        raise usage.problem or UnpricedError(bodies.NO_USAGE)
+    return usage
+
+
+def unfolded(row: Record) -> dict[str, Any]:
+    """A response that a table has made into JSON text, or into dotted columns, as objects again."""
+    whole: dict[str, Any] = {}
+    for key, value in sorted(row.items(), key=lambda item: str(item[0]).count(".")):
+        *within, last = str(key).split(".")
+        if value is None:
+            continue
+        if (within or [last])[0] not in _BODY_KEYS:
+            whole[key] = value
+            continue
+        holder = whole
+        for outer in within:
+            holder[outer] = dict(fields(holder.get(outer)))
+            holder = holder[outer]
+        holder[last] = unwrapped(value)
+    return whole
 
 
 def _is_stream(response: Any) -> bool:
     if isinstance(response, str | bytes):
-        raise InputError("the response is text; parse its JSON first")
+        return False
     # SDK objects are iterable too, over their fields.
     is_body = isinstance(response, Mapping) or hasattr(response, "__pydantic_extra__")
     return isinstance(response, Stream) or (isinstance(response, Iterable) and not is_body)
 
 
-def is_batch_line(body: Mapping[str, Any]) -> bool:
-    """Whether this is the wrapper that a batch job puts around each of its results."""
-    if "custom_id" in body:
-        return True
-    return (
-        "response" in body
-        and _is_gemini(body["response"])
-        and first_at(body, formats.GEMINI_BATCH_KEYS) is not None
+def _read_inside(response: Any) -> Usage:
+    try:
+        if type(response) is dict or not _is_stream(response):
+            body = fields(response)
+            return ("custom_id" in body and batches.read_batch_line(body)) or bodies.read_body(body)
+        return (response if isinstance(response, Stream) else Stream(response)).usage()
+    except BillingError as error:
+        return _unreadable(fields(response), error)
+
+
+def _unreadable(body: Record, error: BillingError) -> Usage:
+    """With its id, an unfinished response can be told for a duplicate of the finished one."""
+    model, response_id = text_of(body.get("model")) or "", text_of(body.get("id"))
+    return Usage(model, {}, id=response_id, problem=error.with_traceback(None))
+
+
+def _doubt_added_counts(usage: Usage, row: Usage, layout: Layout, mapped: Mapping[str, str]) -> None:
+    """A count among a response's own keys, with no wrapper, may be anything unless it repeats the usage."""
+    for column in row.counts.keys() - {UNKNOWN, "input_tokens", "output_tokens", *mapped}:
+        if (count := row.counts.pop(column)) and count != usage.counts.get(column):
+            key = UnknownKey(layout.fields.get(column, [column])[0], count, doubt_about(column) or "addition")
+            row.counts.setdefault(UNKNOWN, []).append(key)
+
+
+def _joined(usage: Usage, row: Usage, mapped: Mapping[str, str]) -> Usage:
+    """A wrapper says when a request started and what it asked for. For all else the response knows best."""
+    if row.counts:
+        unknown = [*usage.counts.get(UNKNOWN, ()), *row.counts.get(UNKNOWN, ())]
+        own = {column: count for column, count in row.counts.items() if column in mapped}
+        row.counts = {**row.counts, **usage.counts, **own, UNKNOWN: unknown}
+    else:
+        row.counts = usage.counts
+    row.model, row.id, row.at = usage.model or row.model, usage.id or row.id, row.at or usage.at
+    row.tier, row.region, row.status = (
+        usage.tier or row.tier,
+        usage.region or row.region,
+        row.status or usage.status,
     )
+    row.stated_cost = row.stated_cost if usage.stated_cost is None else usage.stated_cost
+    row.notes, row.extra, row.incomplete = usage.notes, usage.extra, usage.incomplete
+    row.rejected, row.problem = row.rejected or usage.rejected, usage.problem or row.problem
+    return row
 
 
-def _is_gemini(body: Any) -> bool:
-    return first_at(body, (*formats.GEMINI.marks, *formats.GEMINI_SDK.marks)) is not None
-
-
-def _read_whole(body: Mapping[str, Any], model: Any) -> Usage:
-    found = read_fields(body)
-    if found is None:
-        code = value_at(body, "error.code")
-        if first_at(body, formats.REJECTED_MARKS) or _is_among(code, formats.REJECTED_STATUSES):
-            return _REJECTED
-        raise UnpricedError("the response has no usage in a known format, so its cost is unknown")
-    wire, missing, rare = found[:3]
-    if missing:
-        raise UnpricedError(
-            f"the response has no {missing}, so its cost is unknown; price the finished response"
-        )
-    usage = to_usage(found, model)
-    return _with_rare_shapes(usage, wire, body) if rare else usage
-
-
-def _with_rare_shapes(usage: Usage, wire: formats.WireFormat, body: Mapping[str, Any]) -> Usage:
-    for shape in RARE_SHAPES[wire.name]:
-        usage = shape(usage, body)
+def _part_of(whole: Usage, part: Record) -> Usage:
+    """A part is served as its request was, unless it says otherwise."""
+    rows = USUAL_READER.rows
+    usage = rows.read(part, rows.layout(part, WRAPPED))
+    usage.counts = {"input_tokens": 0, "output_tokens": 0, **usage.counts}
+    for field in ("model", "tier", "requested_tier", "region", "window"):
+        setattr(usage, field, getattr(usage, field) or getattr(whole, field))
     return usage
 
 
-def _read_stream(events: Any, model: Any) -> Usage:
-    stream = events if isinstance(events, Stream) else Stream()
-    if stream is not events:
-        for event in events:
-            stream.add(event)
-    if stream.complete or not (found := read_fields(stream.body)):
-        return _read_whole(stream.body, model)
-    wire, _, rare = found[:3]
-    why = "the stream ended before it reported its final usage"
-    if wire is formats.CHAT:
-        why += " (a Chat Completions stream needs stream_options.include_usage)"
-    usage = to_usage(found, model)
-    # A modality can be cheaper than text, so even a floor has to count it.
-    if rare and _is_gemini(stream.body):
-        usage = _with_rare_shapes(usage, wire, stream.body)
-    return usage.replace(incomplete=why)
+def _endings(path: str) -> list[str]:
+    """A key may be named by its whole path, or by the end of it."""
+    keys = path.split(".")
+    return [plain_name(".".join(keys[start:])) for start in range(len(keys))]
 
 
-def _read_batch_line(line: Mapping[str, Any], model: Any) -> Usage:
-    """The wrapper alone marks a batch result: the body inside may say that its tier is `default`."""
-    body = line.get("response")
-    if not _is_gemini(body):
-        body = first_at(line, formats.BATCH_BODIES)
-    status = value_at(line, "response.status_code")
-    never_ran = first_at(
-        line, ("error", "result.type=errored", "result.type=canceled", "result.type=expired")
-    )
-    if _is_among(status, formats.REJECTED_STATUSES) or (body is None and never_ran):
-        return _REJECTED
-    if status is not None and not _is_among(status, (200,)):
-        raise UnpricedError(f"the batch request failed with status {quoted(status)} and reported no usage")
-    usage = _read_whole(fields(body), model)
-    tier = formats.BATCH_TIER
-    return usage.replace(tier=tier, extra=tuple(extra.replace(tier=tier) for extra in usage.extra))
-
-
-def _is_among(status: object, statuses: tuple[int, ...]) -> bool:
-    return isinstance(status, int | float | Decimal) and status in statuses
+USUAL_READER = RecordReader(ReadingOptions())

@@ -1,27 +1,58 @@
 """A stream of events folded into the one body that they amount to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from billing.sources.formats import snake_case
-from billing.sources.paths import fields, first_at, items_at, value_at
+from billing.errors import InputError, UnpricedError
+from billing.pricing.usage import Usage
+from billing.reading.headings import plain_name
+from billing.sources.bodies import read_body
+from billing.sources.paths import fields, items_at, value_at
+from billing.sources.source import usage_of
 
 _RESPONSE_ENDS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 _OTHER_ENDS = ("image_generation.completed", "image_edit.completed", "transcript.text.done")
+_STARTS = ("message_start", "message-start", "response.created")
+_WHOLE = ("chat.completion", "response")
+_EVENT_TYPES = (
+    *("message_start", "message_delta", "message-start", "message-end", "response."),
+    *("image_generation.", "image_edit.", "transcript.text."),
+)
 _CHUNK_FIELDS = ("id", "model", "created", "service_tier")
 _GEMINI_FIELDS = ("modelVersion", "responseId", "createTime", "usageMetadata")
-_GEMINI_KEYS = frozenset({*_GEMINI_FIELDS, *map(snake_case, _GEMINI_FIELDS), "candidates"})
+_GEMINI_KEYS = frozenset({*_GEMINI_FIELDS, *map(plain_name, _GEMINI_FIELDS), "candidates"})
 _GEMINI_GROUNDING = ("groundingMetadata", "grounding_metadata")
 
 
 class Stream:
     """Keeps what billing needs of the events added so far, and none of the deltas' text."""
 
-    def __init__(self) -> None:
+    def __init__(self, events: Iterable[Any] = ()) -> None:
         self.body: dict[str, Any] = {}
         self.complete = False
         self._reports = 0
-        self._finished = False
+        self._finished = self._is_several = False
+        for event in events:
+            self.add(event)
+
+    def usage(self) -> Usage:
+        """If the stream was cut short, that is the usage so far, marked `incomplete`."""
+        if self._is_several:
+            raise InputError("the list holds several requests, not one stream's events; give each by itself")
+        try:
+            usage = read_body(self.body)
+        except UnpricedError:
+            if self.complete or not self.body.keys() - {"error"}:
+                raise
+            body, counts = self.body, {"input_tokens": 0, "output_tokens": 0}
+            model = body.get("model") or body.get("modelVersion") or body.get("model_version")
+            time = body.get("created") or body.get("created_at")
+            usage = usage_of(model, counts, body.get("id"), time, body.get("service_tier"))
+        if not self.complete:
+            usage.incomplete = "the stream ended before it reported its final usage"
+            if self.body.get("object") == "chat.completion":
+                usage.incomplete += " (a Chat Completions stream needs stream_options.include_usage)"
+        return usage
 
     def add(self, event: Any) -> None:
         event = fields(event)
@@ -29,6 +60,10 @@ class Stream:
         if (chunk := event.get("data") or event.get("chunk")) is not None and "choices" in fields(chunk):
             event = fields(chunk)
         kind = event.get("type")
+        # Whatever starts once a stream has ended, or is a whole response, is another request.
+        self._is_several |= self.complete and (
+            kind in (*_STARTS, *_RESPONSE_ENDS) or event.get("object") in _WHOLE
+        )
         if event.get("response") is not None:
             # Only the terminal event of a Responses stream has the usage and the tier that was served.
             self.body = dict(fields(event["response"]))
@@ -86,11 +121,38 @@ class Stream:
         for key in _GEMINI_KEYS - {"candidates"}:
             is_usage = key.startswith("usage")
             value = chunk.get(key)
-            if first_at(value, ("promptTokenCount", "prompt_token_count")) if is_usage else value:
+            if _either(value, "promptTokenCount") is not None if is_usage else value:
                 self.body[key] = value
         for candidate in items_at(chunk, "candidates"):
             if grounding := {key: value for key in _GEMINI_GROUNDING if (value := value_at(candidate, key))}:
                 self.body["candidates"] = [*items_at(self.body, "candidates"), grounding]
-            self.complete = self.complete or bool(first_at(candidate, ("finishReason", "finish_reason")))
-        if first_at(chunk, ("promptFeedback.blockReason", "prompt_feedback.block_reason")):
+            self.complete = self.complete or bool(_either(candidate, "finishReason"))
+        if _either(_either(chunk, "promptFeedback"), "blockReason"):
             self.complete = True
+
+
+def is_stream(items: Sequence[Any]) -> bool:
+    """Whether a list in a log holds the events of one stream, and not records of several requests."""
+    objects = [item for item in items if type(item) is dict]
+    if chunks := [item for item in objects if items_at(item, "candidates")]:
+        # Each of Gemini's chunks looks like a whole response, except that only the last has a finish reason.
+        ids = {str(_either(item, "responseId")) for item in chunks}
+        ends = [any(_either(each, "finishReason") for each in item["candidates"]) for item in chunks]
+        return len(ids) == 1 and (ids != {"None"} or not (ends[0] or any(ends[:-1])))
+    return any(map(_is_event, objects)) and sum(item.get("type") in _RESPONSE_ENDS for item in objects) < 2
+
+
+def _is_event(item: Mapping[str, Any]) -> bool:
+    chunk = fields(item.get("data") or item.get("chunk")) or item
+    return (
+        str(item.get("type")).startswith(_EVENT_TYPES)
+        or str(chunk.get("object")).endswith(".chunk")
+        or any("delta" in fields(choice) for choice in items_at(chunk, "choices"))
+        or "messageStart" in item
+        or item.get("event_type") == "stream-start"
+    )
+
+
+def _either(holder: Any, key: str) -> Any:
+    """Gemini's REST API and its SDK spell each key differently."""
+    return fields(holder).get(key, fields(holder).get(plain_name(key)))

@@ -23,12 +23,11 @@ from billing.errors import BillingError, IncompleteError, UnpricedError
 from billing.estimates.estimate import Estimate
 from billing.estimates.profile import profile_request
 from billing.estimates.request_body import ENDPOINTS
-from billing.logs.dialects import FORMAT
-from billing.logs.flat import flat_row
 from billing.money import ZERO, plain
 from billing.pricing.book import PriceBook
 from billing.pricing.cost import Cost
 from billing.pricing.usage import Usage
+from billing.sources.flat_log import FORMAT, flat_row
 from billing.sources.reader import read_usage
 from billing.sources.requests import Requested, read_request
 from billing.tracking.tags import current_tags

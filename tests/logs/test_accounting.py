@@ -6,7 +6,7 @@ from itertools import permutations
 import pytest
 
 import billing
-from tests.logs.rows import COST, GATEWAY_MODEL, OWN_TABLE, TIME, response, row
+from tests.logs.rows import COST, GATEWAY_MODEL, OWN_TABLE, SECONDS, TIME, response, row
 
 BAD_ROWS = [
     (row(model="gpt-5.6-soll"), "Did you mean gpt-5.6-sol"),
@@ -69,8 +69,9 @@ def test_a_list_of_responses_is_not_taken_for_one_stream(write):
         "model": "gpt-5.6",
         "usage": {"prompt_tokens": 1, "completion_tokens": 1},
     }
-    [problem] = billing.price_log(write([row(), [chat, chat]]), at=TIME).problems()
-    assert "its own line" in problem.reason
+    assert billing.price_log(write([row(), [chat, chat]]), at=TIME).counts == (3, 3, 0, 0, 0)
+    with pytest.raises(billing.InputError, match="several requests"):
+        billing.price_response([chat, chat])
 
 
 @pytest.mark.parametrize("count", ["abc", 1.5, -1, [1], 1e30])
@@ -139,6 +140,46 @@ def test_what_is_not_a_duplicate(write):
     lines = [row(id=each) for each in (None, "", "n/a") for _ in range(2)]
     lines += [row(id="a"), row(id="a", model="claude-sonnet-4-6"), row(id="a", status=429)]
     assert billing.price_log(write(lines)).counts == (9, 8, 0, 0, 1)
+
+
+HOUR_LATER, DAY_LATER = "2026-10-15T13:00:00Z", "2026-10-16T12:00:00Z"
+
+
+@pytest.mark.parametrize(
+    ("other", "duplicates"),
+    [
+        ({"timestamp": "2026-10-15T12:59:59Z", "output_tokens": 1}, 1),
+        ({"timestamp": None}, 1),
+        ({"model": "gpt-5.6"}, 1),
+        ({"timestamp": HOUR_LATER}, 0),
+        ({"model": "gpt-5.6-luna"}, 0),
+        ({"input_tokens": 999}, 0),
+        ({"status": "incomplete", "input_tokens": 999, "timestamp": DAY_LATER}, 1),
+        ({"status": "incomplete", "input_tokens": None}, 1),
+        ({"status": "incomplete", "input_tokens": 1_001}, 0),
+        ({"status": "incomplete", "timestamp": "2026-10-17"}, 0),
+        ({"output_tokens": "many"}, 1),
+    ],
+)
+def test_rows_with_one_id_are_duplicates_only_if_they_can_be_one_request(write, other, duplicates):
+    for rows in permutations([row(id="a"), row(id="a", **other)]):
+        log = billing.price_log(write(rows))
+        assert log.counts.duplicates == duplicates
+        assert log.totals == {"USD": COST} or not duplicates
+
+
+def test_an_id_that_never_changes_does_not_swallow_a_day_of_requests(write):
+    rows = [row(id="test", timestamp=SECONDS + 1_800 * n) for n in range(48)]
+    assert billing.price_log(write(rows)).counts.priced == 24
+
+
+@pytest.mark.parametrize(("last", "unpriced"), [(True, 1), (False, 0)])
+def test_pages_that_all_say_more_follow_make_the_total_partial(write, last, unpriced):
+    pages = [{"data": [row(), row()], "has_more": more} for more in (True, last)]
+    for files in (write(pages), [write([page], f"{n}.json") for n, page in enumerate(pages)][::-1]):
+        log = billing.price_log(files)
+        assert (log.totals, log.counts.unpriced, log.complete) == ({"USD": 4 * COST}, unpriced, not unpriced)
+        assert all("has_more" in problem.reason for problem in log.problems())
 
 
 def test_currencies_are_never_added(load, write):

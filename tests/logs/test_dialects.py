@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 import billing
-from billing.logs.flat import flat_row
+from billing.sources.flat_log import flat_row
 from billing.sources.reader import read_usage
 from tests.logs.rows import COST, GATEWAY_MODEL, MODEL, OWN_TABLE, SECONDS, TIME, response, row
 
@@ -160,11 +160,6 @@ def test_mapped_columns(write):
 def test_a_bad_mapping_is_refused(write, columns, message):
     with pytest.raises(billing.InputError, match=message):
         billing.price_log(write([row()]), columns=columns)
-
-
-def test_a_column_that_looks_priced_is_pointed_out(write):
-    [note] = billing.price_log(write([row(tokens_from_cache=600)])).assumptions
-    assert "tokens_from_cache" in note and "--map" in note
 
 
 def test_totals_are_not_priced_as_one_long_request(write):

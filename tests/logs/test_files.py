@@ -149,7 +149,7 @@ def test_unusable_files(tmp_path, name, content, message):
 
 
 @pytest.mark.parametrize("surprises", [1, 6_000])
-def test_keys_that_first_appear_outside_the_sample(tmp_path, surprises):
+def test_keys_that_first_appear_late(tmp_path, surprises):
     late = [
         row(cached_tokens=1_000, tags={"team": "late"}),
         response(service_tier="flex"),
@@ -162,7 +162,6 @@ def test_keys_that_first_appear_outside_the_sample(tmp_path, surprises):
         },
     ]
     text = (json.dumps(row()) + "\n") * 5_000 + "".join(json.dumps(line) + "\n" for line in late) * surprises
-    # Only the head of a packed file is sampled.
     (path := tmp_path / "usage.jsonl.gz").write_bytes(gzip.compress(text.encode(), 1))
     costs = {group.key: group.cost for group in billing.price_log(path, tags=["team"]).groups("team")}
     assert costs == {

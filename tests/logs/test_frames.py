@@ -8,7 +8,9 @@ import pyarrow as pa
 import pytest
 
 import billing
-from billing.logs.batch import batch_schema, price_batch
+from billing.logs.frame_columns import added_columns
+from billing.logs.log import load as load_rows
+from billing.sources.options import ReadingOptions
 from tests.logs.rows import COST, GATEWAY_MODEL, SECONDS, TIME, response, row
 
 MAKERS = {
@@ -174,20 +176,4 @@ def test_a_rate_with_many_decimals_is_not_rounded(load):
         catalog.price("gpt-5.6-sol", input_tokens=1, at=TIME).total
     ]
     with pytest.raises(billing.InputError, match="decimals"):
-        price_batch(catalog, table, places=18)
-
-
-def test_batches_rank_duplicates_for_a_cluster():
-    options = {"deduplicate": False, "ranks": True, "details": True, "places": 24}
-    poor, full, anonymous = (
-        price_batch(billing.Catalog.load(), pa.Table.from_pylist([each]), **options)
-        for each in (row(id="a", output_tokens=9), response(id="a"), row())
-    )
-    assert poor.schema == full.schema == batch_schema(details=True, places=24, ranks=True)
-    assert (
-        column(poor, "request_key")
-        == column(full, "request_key")
-        != column(anonymous, "request_key")
-        == [None]
-    )
-    assert column(poor, "fullness") < column(full, "fullness")
+        added_columns(catalog, load_rows(table, ReadingOptions()), None, False, places=18)

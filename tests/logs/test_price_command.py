@@ -73,8 +73,8 @@ def test_a_table_for_each_currency(cli, write, tmp_path):
 def test_rows_as_csv_and_parquet(cli, write, tmp_path):
     path = write([row(id="a", team="=1+1", cache_read_tokens=0), "", row(id="a"), row(model="x")])
     assert (
-        cli("price", path, "-o", tmp_path / "rows.csv").status
-        == cli("price", path, "-o", tmp_path / "rows.parquet").status
+        cli("price", path, "-o", tmp_path / "rows.csv", "--by", "team").status
+        == cli("price", path, "-o", tmp_path / "rows.parquet", "--by", "team").status
         == 1
     )
     rows = list(csv.DictReader((tmp_path / "rows.csv").read_text().splitlines()))

@@ -116,7 +116,6 @@ CASES = {
     "reasoning inside the output": Case(
         chat(total_tokens=120, completion_tokens_details={"reasoning_tokens": 5}), PLAIN
     ),
-    "reasoning only in the total": Case(chat(total_tokens=150), {"input": 100, "output": 50}),
     "xai responses": Case(
         responses(cost_in_usd_ticks=5, server_side_tool_usage_details={"web_search_calls": 2}),
         {**PLAIN, "web_search": 2},
@@ -361,6 +360,7 @@ def test_a_log_of_one_format(catalog, tmp_path, name):
         ),
         (responses({"status": "queued"}, input_tokens=0, output_tokens=0), "not finished", {}),
         (responses({"status": "in_progress"}), "not finished", PLAIN),
+        (chat(total_tokens=150), "total_tokens is more than", PLAIN),
         (chat(deferred_tools_details={"turns": 2}), "only the last", PLAIN),
         (gemini({"candidates": [{"groundingMetadata": {"groundingChunks": [{"maps": {}}]}}]}), "Maps", PLAIN),
     ],
@@ -419,6 +419,12 @@ def test_an_sdk_placeholder_for_an_absent_field_is_absent(catalog):
     body = chat(**usage, prompt_tokens_details={"cached_tokens": Unset()})
 
     assert catalog.price_response(body, at=AT) == catalog.price_response(chat(), at=AT)
+
+
+def test_geminis_chat_endpoint_has_its_thoughts_only_in_the_total():
+    cost = billing.price_response(chat({"model": "gemini-3.5-flash"}, total_tokens=150), at=AT)
+
+    assert {line.meter: line.quantity for line in cost.lines} == {"input": 100, "output": 50}
 
 
 def test_the_bundled_gemini_tables_price_searches_by_generation():

@@ -49,7 +49,7 @@ def workbook(**sheets):
 
 SAVED_AS = {
     "clean": (CLEAN, [2, 3]),
-    "gzip": (gzip.compress(CLEAN.encode()), [2, 3]),
+    "gzip": (gzip.compress(CLEAN.encode(), mtime=0), [2, 3]),
     "byte order mark": ("\ufeff" + CLEAN, [2, 3]),
     "windows": (CLEAN.replace("\n", "\r\n"), [2, 3]),
     "old mac": (CLEAN.replace("\n", "\r"), [2, 3]),
@@ -145,7 +145,7 @@ def test_a_header_alone_has_no_rows(tmp_path):
         ("when,what\n1,2\n", "no header row with a day and a cost .* when, what"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ((CLEAN + "a,b,1\n" * 5000 + "a,é,1\n").encode("latin-1"), "not UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         (CLEAN + "cost,model,day\n", "line 4: a second header"),
         ("x" * 9_000_000, "over 8 MiB"),
         (b"PK\x03\x04 and no more", "cannot be read as a workbook"),

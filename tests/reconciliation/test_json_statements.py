@@ -26,4 +26,4 @@ def test_a_cost_that_is_no_amount_is_an_unreadable_line(cli, tmp_path, cost):
 def test_a_log_says_when_it_has_more_pages(tmp_path, has_more):
     path = tmp_path / "page.json"
     path.write_text(json.dumps({"data": [{**ROW, "job_id": "a"}], "has_more": has_more}))
-    assert any("has_more" in note for note in billing.price_log(path).assumptions) == has_more
+    assert any("has_more" in each.reason for each in billing.price_log(path).problems()) == has_more

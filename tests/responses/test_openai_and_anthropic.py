@@ -117,6 +117,7 @@ def test_sdk_objects_price_as_their_json():
 def test_the_time_is_the_argument_then_the_responses_own_then_now():
     assert billing.price_response(chat(), at="2026-12-15").total == Decimal("0.08")
     assert billing.price_response(chat()).assumptions == ()
+    assert billing.price_response(chat(created=CREATED * 1000)) == billing.price_response(chat())
     for request in (None, {"service_tier": "auto"}):
         assert "priced as of now" in billing.price_response(message(), request).assumptions[0]
 
@@ -161,7 +162,7 @@ def test_a_stream_cut_short_has_only_a_floor(events, floor):
         (None, billing.UnpricedError),
         ("{}", billing.InputError),
         (chat(model=None), billing.InputError),
-        (chat(created=CREATED * 1000), billing.InputError),
+        (chat(created=CREATED * 10), billing.InputError),
         (message(input_tokens=-5, cache_read_input_tokens=10), billing.InputError),
         (message(output_tokens=True), billing.InputError),
     ],

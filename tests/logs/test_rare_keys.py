@@ -1,4 +1,4 @@
-"""A line costs the same wherever it is in a long log, whether or not it is among those sampled."""
+"""A line costs the same wherever it is in a long log, however rare its keys are."""
 
 from decimal import Decimal
 
@@ -14,7 +14,7 @@ RARE_TOOL = [{"type": "code_interpreter_call"}]
 
 @pytest.fixture
 def hide(write):
-    """Price a log whose last line, which no sample reaches, is the odd one."""
+    """Price a log whose last line is the odd one."""
     return lambda usual, odd, **options: billing.price_log(write([usual] * USUAL + [odd]), **options)
 
 
@@ -63,10 +63,21 @@ def test_a_row_whose_count_is_true_or_false_is_unpriced(hide, count):
 
 @pytest.mark.parametrize("output", [[], RARE_TOOL])
 @pytest.mark.parametrize("stray", [{"cached_tokens": 600}, {"web_searches": 2}, {"input_tokens": "many"}])
-def test_counts_among_the_keys_of_a_response_are_not_its_usage(write, hide, stray, output):
-    body = response(output=output, **stray)
-    assert billing.price_response(body).total == billing.price_log(write([body])).total == COST
-    assert hide(row(), body).total == hide(response(), body).total == (USUAL + 1) * COST
+def test_a_count_among_the_keys_of_a_response_is_neither_used_nor_ignored(hide, stray, output):
+    body, [key] = response(output=output, **stray), stray
+    with pytest.raises(billing.BillingError, match=key):
+        billing.price_response(body)
+    for log in (hide(row(), body), hide(response(), body)):
+        assert (log.totals, key in log.problems()[0].reason) == ({"USD": USUAL * COST}, True)
+    assert hide(response(), body, columns={key: ""}).total == (USUAL + 1) * COST
+
+
+def test_a_tag_is_found_wherever_it_first_appears(hide):
+    for usual in (row(), response()):
+        assert [group.key for group in hide(usual, {**usual, "Team": "x"}).groups("team")] == [
+            ("x",),
+            (None,),
+        ]
 
 
 @pytest.mark.parametrize("output", [[], RARE_TOOL])

@@ -1,0 +1,68 @@
+"""A priced log's groups as tables, and where its rows went as notes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+
+from billing.logs.results import Counts, Group, Reason
+from billing.money import plain, shown
+from billing.render.report import Column, Table, Value
+
+SHOWN_REASONS = 10
+SHOWN_ASSUMPTIONS = 10
+
+
+def groups_table(
+    names: Sequence[str], groups: Sequence[Group], total: Decimal, timezone: str, is_complete: bool
+) -> Table:
+    """The groups of one currency, with every digit of each cost and their decimal points in line."""
+    costs = [shown(amount, groups[0].currency) for amount in (*(group.cost for group in groups), total)]
+    places = max(len(cost) - cost.index(".") for cost in costs)
+    costs = [cost.ljust(cost.index(".") + places) for cost in costs]
+    values: list[Sequence[Value]]
+    if any(group.quantity is not None for group in groups):
+        figures, values = [Column("Quantity", "number")], [[group.quantity] for group in groups]
+        sums: list[Value] = [None]
+    else:
+        figures = [Column(name, "count") for name in ("Requests", "Input tokens", "Output tokens")]
+        counts = [(group.requests or 0, group.input_tokens, group.output_tokens) for group in groups]
+        values, sums = [*counts], [sum(column) for column in zip(*counts, strict=True)]
+    return Table(
+        "",
+        [*(Column(_heading(name, timezone)) for name in names), *figures, Column("Cost")],
+        [
+            [*map(_cell, names, group.key), *own, cost]
+            for group, own, cost in zip(groups, values, costs, strict=False)
+        ],
+        ["Total" if is_complete else "Partial total", *[""] * (len(names) - 1), *sums, costs[-1]],
+    )
+
+
+def accounting_lines(
+    assumptions: Sequence[str], counts: Counts, reasons: Sequence[Reason], floors: Mapping[str, Decimal]
+) -> Iterator[str]:
+    """What was assumed, where every row went, and why some have no price."""
+    yield from (f"note: {note}" for note in assumptions[:SHOWN_ASSUMPTIONS])
+    if len(assumptions) > SHOWN_ASSUMPTIONS:
+        yield f"note: {len(assumptions) - SHOWN_ASSUMPTIONS:,} more are in the output of --json."
+    yield str(counts)
+    for reason, rows, file, line in reasons[:SHOWN_REASONS]:
+        first, *rest = reason.split("\n")
+        yield f"unpriced: {file}, line {line}{f' and {rows - 1:,} more' if rows > 1 else ''}: {first}"
+        yield from rest
+    if hidden := sum(reason.rows for reason in reasons[SHOWN_REASONS:]):
+        yield f"unpriced: {hidden:,} more; `billing price -o rows.csv` lists each row with its reason"
+    for currency, floor in floors.items():
+        yield f"The requests that are known only in part cost at least {shown(floor, currency)} more."
+
+
+def _heading(name: str, timezone: str) -> str:
+    heading = name.replace("_", " ").capitalize()
+    return f"{heading} ({timezone})" if heading in ("Minute", "Hour", "Day", "Month") else heading
+
+
+def _cell(name: str, value: object) -> str:
+    if value is None:
+        return "-"
+    if name.lower() == "band":
+        return f"above {value:,}"
+    return f"{plain(value)}%" if isinstance(value, Decimal) else str(value)

@@ -1,0 +1,197 @@
+"""What the keys of a flat row mean. It is worked out once for each set of keys, or for a table's header."""
+
+import re
+from bisect import insort
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from billing.meters import BY_COLUMN
+from billing.reading.headings import plain_name
+from billing.sources import flat_log, litellm, opengateway, opentelemetry
+from billing.sources.flat_log import COUNT_FIELDS, FIELDS, TEXT_FIELDS
+from billing.sources.options import ReadingOptions
+from billing.sources.unknown_keys import Doubt, doubt_about
+
+# Of the names for a field, our own comes first and then these logs', in order. The first with a value wins.
+DIALECTS = (opengateway.DIALECT, opentelemetry.DIALECT, flat_log.DIALECT, litellm.DIALECT)
+LONGEST_TAG = 200
+
+_TAG_PLACES = ("tags.", "", "metadata.", "attributes.", "request.metadata.", "response.metadata.")
+_SECRET = re.compile(r"(^|_)(api_?key|key|token|secret|passw(or)?d|authorization|bearer|cookie|headers?)$")
+_CONVERSATION = re.compile(
+    r"(^|_)(prompts?|messages?|content|text|completions?|inputs?|outputs?|instructions|system|query|question"
+    r"|answer|reply|request|response|body|choices|arguments)(_\d+)?$"
+)
+_HOLDS_COUNTS = re.compile(r"usage|tokens?(_|$)|details$|^tags$")
+
+
+@dataclass(eq=False)
+class Layout:
+    """Each key is spelt as in the row. Where a field or a tag has several, the first with a value wins."""
+
+    own_keys: frozenset[str]
+    fields: dict[str, list[str]]
+    dialect_keys: dict[str, str]  # what the dialects read for themselves, by plain name
+    tags: dict[str, list[str]]
+    unasked: frozenset[str]  # the tags that are neither asked for nor in a `tags` object
+    doubtful: dict[str, Doubt]  # keys that no dialect knows, and that could change the price
+    holders: list[str]  # keys at which an object would have to be looked into
+    day: str | None  # the key of the date, if the time's key may hold only a clock time
+    cache_outside: list[str]  # if one of these has a value, the first key for the input leaves out the cache
+    thoughts: list[str]
+    totals_key: str | None  # a key that only a total of many requests has
+
+    def __post_init__(self) -> None:
+        """The same, in the forms that reading a row needs."""
+        found = self.fields
+        texts = (key for field in TEXT_FIELDS for key in found.get(field, ()))
+        self.text_keys = list(dict.fromkeys([*texts, *self.dialect_keys.values()]))
+        self.count_keys = [(field, key) for field in COUNT_FIELDS for key in found.get(field, ())]
+        self.time_keys, self.id_keys, self.project_keys, self.cost_keys = (
+            found.get(field, []) for field in ("timestamp", "id", "project", "stated_cost")
+        )
+        self.has_other_counts = bool(self.cache_outside) or any(
+            f not in BY_COLUMN for f, _ in self.count_keys
+        )
+        read = (key for keys in (*found.values(), *self.tags.values()) for key in keys)
+        self.keys = list(
+            dict.fromkeys(
+                [
+                    *read,
+                    *filter(None, [self.totals_key, self.day]),
+                    *self.text_keys,
+                    *self.doubtful,
+                    *self.holders,
+                ]
+            )
+        )
+
+    @property
+    def totals_problem(self) -> str:
+        return (
+            f"a row with {self.totals_key} is a total of many requests, so the band of each is unknown; "
+            "give the file to `billing reconcile --usage`, which prices it as a range"
+        )
+
+
+class Names:
+    """Every name that means something under these options."""
+
+    def __init__(self, options: ReadingOptions) -> None:
+        self.options = options
+        mapped = {ours: plain_name(theirs) for ours, theirs in options.columns.items()}
+        self._mapped_fields = {ours: theirs for ours, theirs in mapped.items() if ours in FIELDS}
+        places = {
+            tag: [place + tag for place in _TAG_PLACES] for tag in options.tags if not _SECRET.search(tag)
+        }
+        places |= {
+            ours: [theirs] for ours, theirs in options.columns.items() if theirs and ours not in FIELDS
+        }
+        self._tag_names = {tag: _plain_names(paths) for tag, paths in places.items()}
+        # A name that the caller has mapped or dismissed has no other meaning.
+        self.settled = frozenset(theirs or ours for ours, theirs in mapped.items())
+        asked = [*options.columns.values(), *(path for paths in places.values() for path in paths)]
+        self._asked, self._asked_holders = frozenset(_plain_names(asked)), _holders_of(asked)
+
+    def is_holder(self, key: str, is_own: bool) -> bool:
+        """Whether an object at this key could have something to read. `is_own` says that it is an API's."""
+        name = plain_name(key)
+        if name in self._asked_holders:
+            return True
+        if is_own or name in self.settled or name in _KNOWN:
+            return False
+        last = plain_name(key.rpartition(".")[2])
+        return name in _KNOWN_HOLDERS or bool(_HOLDS_COUNTS.search(last) or doubt_about(key))
+
+    def is_read(self, key: str, is_own: bool) -> bool:
+        """Whether a value inside an object could matter."""
+        name = plain_name(key)
+        return name in self._asked or (
+            not is_own and (name in _KNOWN or _is_tagged(key) or bool(doubt_about(key)))
+        )
+
+    def layout(self, keys: Iterable[object], own_keys: frozenset[str]) -> Layout:
+        """`own_keys` belong to an API's response, and are read only if the caller names them."""
+        named = [key for key in keys if isinstance(key, str)]
+        own = {key for key in named if key.partition(".")[0] in own_keys}
+        everything = _by_name(named)
+        free = _by_name(key for key in named if key not in own and plain_name(key) not in self.settled)
+        dialects = [each for each in DIALECTS if each.applies is None or each.applies(free)]
+        fields, known = {}, set(_KNOWN)
+        for field in FIELDS:
+            names = _plain_names(
+                [field, *(n for each in dialects for n in each.names.get(field, "").split())]
+            )
+            known.update(names)
+            if field in self._mapped_fields:
+                fields[field] = everything.get(self._mapped_fields[field], [])
+            else:
+                fields[field] = _keys_of(names, free)
+        others = [key for name, same in free.items() if name not in known for key in same]
+        asked = {tag: _keys_of(names, everything) for tag, names in self._tag_names.items()}
+        tags, unasked = self._other_tags([key for same in free.values() for key in same], others, asked)
+        reads = _plain_names(name for each in dialects for name in each.reads.split())
+        inputs = fields["input_tokens"]
+        is_anthropic = inputs[:1] == free.get("input_tokens", [])[:1] != []
+        return Layout(
+            own_keys=own_keys,
+            fields={field: found for field, found in fields.items() if found},
+            dialect_keys={name: free[name][0] for name in reads if name in free},
+            tags={tag: found for tag, found in {**tags, **asked}.items() if found},
+            unasked=unasked,
+            doubtful={key: doubt for key in others if not _is_tagged(key) and (doubt := doubt_about(key))},
+            holders=[key for key in named if self.is_holder(key, key in own)],
+            day=free["date"][0]
+            if "date" in free and "time" in free and free["time"][0] in fields["timestamp"]
+            else None,
+            cache_outside=_keys_of(flat_log.ANTHROPIC_CACHE, free) if is_anthropic else [],
+            totals_key=next(iter(free.get(flat_log.TOTALS_MARK, ())), None),
+            thoughts=_keys_of(flat_log.THOUGHTS, free),
+        )
+
+    def _other_tags(
+        self, keys: list[str], others: list[str], asked: Collection[str]
+    ) -> tuple[dict[str, list[str]], frozenset[str]]:
+        tags = _by_name(key for key in keys if _is_tagged(key))
+        tags = {name.removeprefix("tags_"): found for name, found in tags.items()}
+        unasked = set()
+        for key in others if self.options.all_tags else ():
+            name = plain_name(key)
+            if name and name not in ("tags", "extra") and not (_is_tagged(key) or _CONVERSATION.search(name)):
+                unasked.update([] if name in tags and name not in unasked else [name])
+                tags.setdefault(name, []).append(key)
+        safe = {name: found for name, found in tags.items() if not _SECRET.search(name)}
+        return safe, frozenset(unasked.difference(asked))
+
+
+def _is_tagged(key: str) -> bool:
+    return plain_name(key).startswith("tags_")
+
+
+def _plain_names(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(map(plain_name, names)))
+
+
+def _by_name(keys: Iterable[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for key in keys:
+        insort(found.setdefault(plain_name(key), []), key)
+    return found
+
+
+def _keys_of(names: Iterable[str], keys: dict[str, list[str]]) -> list[str]:
+    return [key for name in names for key in keys.get(name, ())]
+
+
+def _holders_of(paths: Iterable[str]) -> frozenset[str]:
+    """The objects on the way to these paths."""
+    return frozenset(plain_name(path[: dot.start()]) for path in paths for dot in re.finditer(r"\.", path))
+
+
+_KNOWN_PATHS = [
+    path
+    for dialect in DIALECTS
+    if dialect.applies is None
+    for path in " ".join([*dialect.names.values(), dialect.known, dialect.reads]).split()
+]
+_KNOWN, _KNOWN_HOLDERS = frozenset(_plain_names([*FIELDS, *_KNOWN_PATHS])), _holders_of(_KNOWN_PATHS)

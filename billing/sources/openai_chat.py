@@ -1,0 +1,116 @@
+"""Chat Completions and embeddings: OpenAI's, and with small differences those of DeepSeek, Gemini, Groq,
+LiteLLM, Mistral, OpenRouter and xAI."""
+
+from typing import Any
+
+from billing.errors import UnpricedError
+from billing.pricing.usage import Usage
+from billing.sources.counts import CountKeys, check_total
+from billing.sources.paths import Record, fields, value_at
+from billing.sources.source import GATEWAY_KEYS, Source, stated_by, usage_of
+
+_WRITES = "prompt_tokens_details.cache_creation_token_details"
+_USAGE = CountKeys(
+    "usage",
+    {
+        "prompt_tokens": "input_tokens",
+        "prompt_tokens_details.cached_tokens": "cache_read_tokens",
+        "prompt_tokens_details.cache_write_tokens": "cache_write_tokens",
+        "prompt_tokens_details.audio_tokens": "audio_input_tokens",
+        "completion_tokens": "output_tokens",
+        "completion_tokens_details.audio_tokens": "audio_output_tokens",
+        "completion_tokens_details.image_tokens": "image_output_tokens",
+        "total_tokens": "total",
+        "prompt_cache_hit_tokens": "cache_read_tokens",
+        "num_cached_tokens": "cache_read_tokens",
+        "cached_tokens": "cache_read_tokens",
+        "prompt_audio_seconds": "audio_seconds",
+        "server_tool_use_details.web_search_requests": "web_searches",
+        # LiteLLM passes on Anthropic's counts.
+        "cache_read_input_tokens": "cache_read_tokens",
+        "cache_creation_input_tokens": "cache_write_tokens",
+        "prompt_tokens_details.cache_creation_tokens": "cache_write_tokens",
+        f"{_WRITES}.ephemeral_1h_input_tokens": "cache_write_1h_tokens",
+        "server_tool_use.web_search_requests": "web_searches",
+    },
+    # These APIs bill an image or a video in a prompt as the input tokens that it comes to.
+    known="prompt_tokens_details.text_tokens prompt_tokens_details.image_tokens "
+    "prompt_tokens_details.video_tokens prompt_cache_miss_tokens "
+    f"{_WRITES}.ephemeral_5m_input_tokens completion_tokens_details.accepted_prediction_tokens "
+    "completion_tokens_details.text_tokens completion_tokens_details.reasoning_tokens reasoning_tokens "
+    "completion_tokens_details.rejected_prediction_tokens "
+    "server_tool_use_details.tool_calls_requested server_tool_use_details.tool_calls_executed "
+    "service_tier deferred_tools_details cost_details",
+)
+_USUAL_KEYS = frozenset(
+    {
+        "prompt_tokens",
+        "prompt_tokens_details",
+        "completion_tokens",
+        "completion_tokens_details",
+        "total_tokens",
+    }
+)
+_REASONING_NOTE = "Tokens that only total_tokens counts are Gemini's thoughts, and are billed as output."
+
+
+def read_chat(body: Record) -> Usage | None:
+    used = fields(body["usage"])
+    if used.get("completion_tokens") is not None:
+        counts = _USAGE.read_tokens(used, "prompt_tokens", "completion_tokens")
+    elif used.get("prompt_tokens") is None:
+        return None
+    elif body.get("choices") is None and body.get("object") != "chat.completion":
+        counts = _USAGE.read_tokens(used, "prompt_tokens", "prompt_tokens")  # embeddings have no output
+    else:
+        counts = _USAGE.read_tokens(used, "prompt_tokens", "completion_tokens")
+    usage = usage_of(body.get("model"), counts, body.get("id"), body.get("created"), body.get("service_tier"))
+    if not _USUAL_KEYS.issuperset(used):
+        _add_other_providers(usage, body, used)
+    if "x_groq" in body and value_at(body, "x_groq.id") is not None:
+        usage.provider = "groq"
+    if (unlisted := counts.get("total", 0) - counts["input_tokens"] - counts["output_tokens"]) > 0:
+        _add_unlisted(usage, used, unlisted)
+    check_total(counts, "usage.total_tokens")
+    return usage
+
+
+def mark_deferred_tools(usage: Usage, used: Record) -> None:
+    if value_at(used, "deferred_tools_details.turns"):
+        usage.incomplete = "the response counts only the last of the calls that its tools caused"
+
+
+def _add_other_providers(usage: Usage, body: Record, used: Record) -> None:
+    if not GATEWAY_KEYS.isdisjoint(used):
+        stated_by(usage, used)
+    if usage.tier is None and isinstance(used.get("service_tier"), str):
+        usage.tier = used["service_tier"]
+    mark_deferred_tools(usage, used)
+    if "audio_seconds" in usage.counts:
+        # Mistral's total has the tokens that the audio came to, but it bills the audio by its length.
+        usage.counts.pop("total", None)
+        if body.get("text") is not None:
+            usage.counts.update(input_tokens=0, output_tokens=0)  # a transcription
+
+
+def _add_unlisted(usage: Usage, used: Record, unlisted: Any) -> None:
+    """xAI leaves reasoning out of `completion_tokens`. Gemini's chat endpoint has it only in the total."""
+    reasoning = value_at(used, "completion_tokens_details.reasoning_tokens") or used.get("reasoning_tokens")
+    if unlisted == reasoning:
+        usage.counts["output_tokens"] += unlisted
+    elif used.get("cache_read_input_tokens") or used.get("cache_creation_input_tokens"):
+        raise UnpricedError(
+            "the response's prompt_tokens leave out its cached tokens, which no known format does; "
+            "give its counts to `price`"
+        )
+    elif not reasoning and "gemini" in usage.model.lower():
+        usage.counts["output_tokens"] += unlisted
+        usage.notes += (_REASONING_NOTE,)
+
+
+SOURCE = Source(
+    marks="usage.prompt_tokens usage.completion_tokens",
+    own_keys="id object model created service_tier usage choices data text system_fingerprint metadata "
+    "moderation x_groq usage_breakdown prompt_filter_results search_results citations",
+    read=read_chat,
+)

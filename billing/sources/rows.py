@@ -1,0 +1,249 @@
+"""Reading a flat row, or what the user has put around a response, as its layout directs."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from billing.errors import InputError
+from billing.meters import BY_COLUMN, MAX_COUNT
+from billing.pricing.usage import Usage
+from billing.reading.json_text import unwrapped
+from billing.reading.numbers import is_absent, read_amount, read_count
+from billing.reading.times import read_time, zone
+from billing.reading.written_times import DateOrder, DayAndMonth, date_order_of, day_and_month_in
+from billing.sources.counts import UNKNOWN
+from billing.sources.flat_log import FORMAT, TEXT_FIELDS
+from billing.sources.layouts import DIALECTS, LONGEST_TAG, Layout, Names
+from billing.sources.options import ReadingOptions
+from billing.sources.paths import Record, fields
+from billing.sources.source import text_of
+from billing.sources.unknown_keys import UnknownKey, is_in_use
+
+T = TypeVar("T")
+
+CLOCK_TIME = r"\d\d?:.*"
+MOST_REMEMBERED = 4096
+_DEEPEST = 6
+
+
+@dataclass
+class Seen:
+    """What a reader has met that bears on the log as a whole."""
+
+    mapped: set[str] = field(default_factory=set)  # those of the caller's names that some row has
+    asked_tags: set[str] = field(default_factory=set)  # those asked for, or in a `tags` object
+    dates: set[DayAndMonth] = field(default_factory=set)
+    has_doubtful_dates: bool = False
+
+    def update(self, other: "Seen") -> None:
+        self.mapped |= other.mapped
+        self.asked_tags |= other.asked_tags
+        self.dates |= other.dates
+        self.has_doubtful_dates |= other.has_doubtful_dates
+
+    def note_dates(self, dates: set[DayAndMonth], order: DateOrder | None) -> None:
+        """`order` is the one that they were read in."""
+        self.dates |= dates
+        self.has_doubtful_dates |= not order and any(
+            one != other and max(one, other) <= 12 for one, other in dates
+        )
+
+    @property
+    def missed_date_order(self) -> DateOrder | None:
+        """The order that the dates prove together, if some could not be read without it."""
+        return date_order_of(self.dates) if self.has_doubtful_dates else None
+
+
+class RowReader:
+    def __init__(self, options: ReadingOptions) -> None:
+        self.options, self.names, self.seen = options, Names(options), Seen()
+        self._zone = zone(options.timezone)
+        self._layouts: dict[tuple[object, ...], Layout] = {}
+        self._descriptions: dict[tuple[object, ...], Usage] = {}
+        self._inner_keys: dict[tuple[str, object, bool], tuple[str, bool, bool]] = {}
+
+    def layout(self, keys: Collection[object], own_keys: frozenset[str]) -> Layout:
+        if layout := self._layouts.get(key := (own_keys, *keys)):
+            return layout
+        layout = self.names.layout(keys, own_keys)
+        self.seen.mapped.update(
+            name for name in self.options.columns if name in layout.fields or name in layout.tags
+        )
+        self.seen.asked_tags |= layout.tags.keys() - layout.unasked
+        return remember(self._layouts, key, layout)
+
+    def read(self, row: Record, layout: Layout) -> Usage:
+        """A count that the row lacks is not in `counts`. A cell that cannot be read is its `problem`."""
+        if layout.holders and (flat := self._flattened(row, layout)):
+            row, layout = flat, self.layout(flat, layout.own_keys)
+        texts = (layout, *map(row.__getitem__, layout.text_keys))
+        try:
+            description = self._descriptions[texts]
+        except KeyError:
+            description = remember(self._descriptions, texts, self._describe(row, layout))
+        except TypeError:
+            description = self._describe(row, layout)
+        usage = description.replace(counts={})
+        if layout.tags:
+            usage.tags = _tags(row, layout, usage.tags)
+        for key in layout.id_keys:
+            if usage.id is None:
+                usage.id = text_of(row[key])
+        for key in layout.project_keys:
+            if usage.project is None:
+                usage.project = text_of(row[key])
+        self._add_counts(usage, row, layout)
+        self._add_time(usage, row, layout)
+        if layout.cost_keys:
+            self._add_stated_cost(usage, row, layout)
+        for key, doubt in layout.doubtful.items():
+            if (value := row[key]) and is_in_use(value, doubt):
+                usage.counts.setdefault(UNKNOWN, []).append(UnknownKey(key, value, doubt))
+        return usage
+
+    def _describe(self, row: Record, layout: Layout) -> Usage:
+        """All that the row's texts say. Rows that have the same ones share it."""
+        texts = {
+            name: next(filter(None, (text_of(row[key]) for key in layout.fields.get(name, ()))), None)
+            for name in TEXT_FIELDS
+        }
+        usage = Usage(texts["model"] or "", {}, texts["provider"], host=texts["host"], status=texts["status"])
+        usage.tier, usage.requested_tier = texts["service_tier"], texts["requested_tier"]
+        usage.region, usage.window = texts["region"], texts["completion_window"]
+        # Anthropic reports fast mode as a speed, and leaves the service tier as standard.
+        if (texts["speed"] or "").lower() == "fast" and "service_tier" not in self.options.columns:
+            usage.tier = "fast"
+        for dialect in DIALECTS:
+            keys = {name: key for name, key in layout.dialect_keys.items() if name in dialect.reads.split()}
+            if dialect.adjust and keys:
+                dialect.adjust(
+                    usage, {name: text for name, key in keys.items() if (text := text_of(row[key]))}
+                )
+        if "provider" in self.options.columns:
+            usage.provider = texts["provider"]
+        if re.fullmatch(r"\d{1,9}", texts["format"] or "", re.ASCII) and int(texts["format"] or 0) > FORMAT:
+            usage.problem = InputError("the row is in a newer log format; upgrade llm-billing")
+        if layout.totals_key:
+            usage.problem = InputError(layout.totals_problem)
+        return usage
+
+    def _add_counts(self, usage: Usage, row: Record, layout: Layout) -> None:
+        counts = usage.counts
+        for name, key in layout.count_keys:
+            count = row[key]
+            if type(count) is not int or not 0 <= count <= MAX_COUNT:
+                try:
+                    is_fractional = name in BY_COLUMN and BY_COLUMN[name].fractional
+                    count = read_count(count, self.options.decimal_mark, is_fractional)
+                except InputError as error:
+                    usage.problem = usage.problem or InputError(f"{key} {error}")
+                    continue
+            if count is not None and name not in counts:
+                counts[name] = count
+        if layout.has_other_counts:
+            _settle_input(counts, row, layout)
+            _settle_output(counts, row, layout)
+
+    def _add_time(self, usage: Usage, row: Record, layout: Layout) -> None:
+        for key in layout.time_keys:
+            value = row[key]
+            if layout.day and isinstance(value, str) and re.fullmatch(CLOCK_TIME, value):
+                value = f"{row[layout.day]} {value}"
+            if type(value) is str and value[4:5] != "-" and not self.options.date_order:
+                self.seen.note_dates(day_and_month_in([value]), None)
+            try:
+                usage.at = read_time(value, self._zone, self.options.date_order)
+            except InputError as error:
+                usage.problem = usage.problem or InputError(f"{key} {error}")
+                return
+            if usage.at is not None:
+                return
+
+    def _add_stated_cost(self, usage: Usage, row: Record, layout: Layout) -> None:
+        value = next((row[key] for key in layout.cost_keys if not is_absent(row[key])), None)
+        try:
+            usage.stated_cost = read_amount(value, self.options.decimal_mark or ".")
+        except InputError:
+            # It stays as it was written, so that it cannot pass for no charge.
+            usage.unread_cost = (text_of(value) or "")[:40]
+
+    def _flattened(self, row: Record, layout: Layout) -> Record | None:
+        """The row with what matters of its objects under dotted keys. None if it has no such object."""
+        flat: dict[str, Any] | None = None
+        for key in layout.holders:
+            if inner := fields(unwrapped(row[key])):
+                flat = dict(row) if flat is None else flat
+                del flat[key]
+                self._flatten(inner, key, key.partition(".")[0] in layout.own_keys, flat, 1)
+        return flat
+
+    def _flatten(self, holder: Record, within: str, is_own: bool, flat: dict[str, Any], depth: int) -> None:
+        for key, value in holder.items():
+            if not (found := self._inner_keys.get((within, key, is_own))):
+                path = f"{within}.{key}"
+                found = path, self.names.is_read(path, is_own), self.names.is_holder(path, is_own)
+                remember(self._inner_keys, (within, key, is_own), found)
+            path, is_read, is_holder = found
+            if is_holder and depth < _DEEPEST and (inner := fields(value)):
+                self._flatten(inner, path, is_own, flat, depth + 1)
+            elif is_read and value is not None:
+                flat[path] = value
+
+
+def remember(known: dict[Any, T], key: Any, value: T) -> T:
+    """Keep the value, in a dict that is emptied when it is full."""
+    if len(known) >= MOST_REMEMBERED:
+        known.clear()
+    return known.setdefault(key, value)
+
+
+def _tags(row: Record, layout: Layout, given: dict[str, str] | None) -> dict[str, str]:
+    tags = dict(given) if given else {}
+    for tag, keys in layout.tags.items():
+        for key in keys:
+            value = row[key]
+            if type(value) is not str:
+                value = None if isinstance(value, dict | list | tuple) else text_of(value)
+            if value and (text := value.strip()):
+                # One character too many is enough to show that the key holds prose, and is no tag.
+                text = text[: LONGEST_TAG + 1] if tag in layout.unasked else text
+                tags[tag] = text if text.isascii() else unicodedata.normalize("NFC", text)
+                break
+    return tags
+
+
+def _settle_input(counts: dict[str, Any], row: Record, layout: Layout) -> None:
+    """Make `input_tokens` the total input, where the log gives the uncached input instead."""
+    cached = counts.get("cache_read_tokens", 0) + counts.get("cache_write_tokens", 0)
+    if "uncached_input_tokens" in counts:
+        counts["input_tokens"] = counts.pop("uncached_input_tokens") + cached
+    elif "input_tokens" in counts and any(not is_absent(row[key]) for key in layout.cache_outside):
+        counts["input_tokens"] += 0 if is_absent(row[layout.fields["input_tokens"][0]]) else cached
+
+
+def _settle_output(counts: dict[str, Any], row: Record, layout: Layout) -> None:
+    """Add the reasoning that the output leaves out. Only a total, or its size, shows that it does."""
+    extra, reasoning = counts.pop("extra_output_tokens", 0), counts.pop("reasoning_tokens", 0)
+    total = counts.pop("total_tokens", None)
+    if "input_tokens" not in counts:
+        return
+    if extra and "output_tokens" in counts:
+        counts["output_tokens"] += extra
+    output = counts.get("output_tokens", 0)
+    unlisted = 0 if total is None else total - counts["input_tokens"] - output
+    unknown = None
+    if (
+        reasoning
+        and "output_tokens" in counts
+        and (unlisted == reasoning or (total is None and reasoning > output))
+    ):
+        counts["output_tokens"] += reasoning
+    elif unlisted > 0:
+        unknown = UnknownKey(layout.fields["total_tokens"][0], total, "total")
+    elif reasoning and total is None:
+        thoughts = (key for key in layout.thoughts if not is_absent(row[key]))
+        unknown = next((UnknownKey(key, reasoning, "addition") for key in thoughts), None)
+    if unknown:
+        counts.setdefault(UNKNOWN, []).append(unknown)

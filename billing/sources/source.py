@@ -1,0 +1,73 @@
+"""What a source is, and the fields that most responses spell alike."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from billing.errors import InputError
+from billing.pricing.usage import Usage
+from billing.reading.numbers import is_absent, read_amount
+from billing.reading.times import CENTURY, read_time
+from billing.sources.paths import Record
+
+
+class Source(NamedTuple):
+    """One API's responses.
+
+    A record that has one of the `marks`, as `key` or `usage.key`, is offered to `read`, which gives None if
+    it is not its own after all. Keys of the record besides `own_keys` are the user's, and read as a row's.
+    """
+
+    marks: str
+    own_keys: str
+    read: Callable[[Record], Usage | None]
+
+
+def usage_of(model: Any, counts: dict[str, Any], response_id: Any, time: Any, tier: Any) -> Usage:
+    """From the values as the body has them, of whatever type."""
+    return Usage(
+        model if type(model) is str else text_of(model) or "",
+        counts,
+        None,
+        response_id if type(response_id) is str else text_of(response_id),
+        time if time is None or (type(time) is int and time in CENTURY) else _time_of(time),
+        tier if tier is None or type(tier) is str else text_of(tier),
+    )
+
+
+def text_of(value: Any) -> str | None:
+    """A name, an id or a status, which may have been written as a number."""
+    if is_absent(value):
+        return None
+    if isinstance(value, str):
+        return str.strip(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float | Decimal) and abs(Decimal(value).adjusted()) < 100:
+        return str(value).removesuffix(".0")  # pandas makes floats of a column that has gaps
+    return f"<{type(value).__name__}>"
+
+
+def stated_by(usage: Usage, used: Record) -> None:
+    """Gateways and xAI add what they charged, and their own marks, to another API's `usage`."""
+    if (ticks := used.get("cost_in_usd_ticks")) is not None:
+        # A tick is 10^-10 dollars, by litellm 1.115.1, which cites https://docs.x.ai/developers/cost-tracking.
+        usage.stated_cost = read_amount(f"{ticks}e-10", ".")
+    else:
+        with suppress(InputError):
+            usage.stated_cost = read_amount(used.get("cost"), ".")
+    if used.get("gateway_cost") is not None:
+        usage.provider = "vercel-ai-gateway"
+    elif used.get("is_byok") is not None:
+        usage.provider = "openrouter"
+
+
+GATEWAY_KEYS = frozenset({"cost", "cost_in_usd_ticks", "gateway_cost", "is_byok"})
+
+
+def _time_of(value: Any) -> int | None:
+    try:
+        return read_time(value) if value else None
+    except InputError as error:
+        raise InputError(f"the response's time {error}") from None

@@ -1,0 +1,116 @@
+"""Keys that no source knows, and that could change a price. A record that has one is given only a floor."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from billing.errors import InputError
+from billing.meters import METERS
+from billing.pricing.usage import Usage
+from billing.reading.headings import plain_name
+from billing.reading.numbers import read_amount, read_count
+
+# What a key could be: tokens at a rate of their own, something billed on top, a total that the known counts
+# do not reach, a tier, or a switch for one.
+Doubt = Literal["rate", "addition", "total", "tier", "switch"]
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_RATES = _words("cache cached caching audio image images video")
+_ADDITIONS = _words("thought thoughts thinking reasoning search searches grounding")
+# In a usage object, anything that is counted may be billed.
+_USED = _words("token tokens calls queries sources characters pages units")
+_NOT_COUNTS = _words(
+    "time latency ms ns us ttft ttl at timeout age max min limit budget remaining window threshold "
+    "rate ratio percent pct per cost costs price usd savings saved discount "
+    "id ids key hash version index size bytes width height score results effort level enabled"
+)
+_LENGTHS = _words("duration seconds sec s")  # a timing, except of audio or video
+_FASTER = _words("fast priority ultrafast")
+_TIERS = _FASTER | _words("flex batch scale")
+_SWITCH_WORDS = _words("is use used mode api tier processing")
+
+
+class UnknownKey(NamedTuple):
+    path: str
+    value: Any
+    doubt: Doubt
+
+
+@lru_cache(16_384)
+def doubt_about(path: str, in_usage: bool = False) -> Doubt | None:
+    """Why the key could change a price, going by its name: `doubt_about("kv_cache_hits")` is "rate"."""
+    words, last = (set(plain_name(name).split("_")) for name in (path, path.rpartition(".")[2]))
+    if last & {"tier", "speed"} and not last & _TIERS:
+        return "tier"
+    if len(last & _TIERS) == 1 and last <= _TIERS | _SWITCH_WORDS and last != {"priority"}:
+        return "switch"
+    if words & _NOT_COUNTS or (words & _LENGTHS and not words & {"audio", "video"}):
+        return None
+    if words & _RATES:
+        return "rate"
+    return "addition" if words & _ADDITIONS or (in_usage and words & _USED) else None
+
+
+def is_in_use(value: Any, doubt: Doubt) -> bool:
+    """Whether the value is a count that is not zero, or chooses a tier."""
+    if doubt == "tier":
+        return isinstance(value, str) and not _TIERS.isdisjoint(plain_name(value).split("_"))
+    if doubt == "switch":
+        return value is True or (isinstance(value, str) and value.strip().lower() in ("true", "yes"))
+    try:
+        return bool(read_amount(value, "." if "," not in str(value)[-3:] else ","))
+    except (InputError, ValueError):
+        return False
+
+
+def pattern_for(doubt: Doubt) -> str:
+    """A regular expression that finds something in the text of every value that `is_in_use`."""
+    if doubt in ("tier", "switch"):
+        return f"(?i){'|'.join(sorted(_TIERS) if doubt == 'tier' else ['true', 'yes'])}"
+    return r"^[^a-z]*(usd|eur|gbp)?[^a-z]*[1-9][^a-z]*(e[^a-z]*|usd|eur|gbp)?$"
+
+
+def leave_floor(usage: Usage, keys: Iterable[UnknownKey]) -> None:
+    """Mark the usage incomplete, and take out the tokens that the keys could have made cheaper."""
+    keys = sorted((key for key in keys if not _repeats_tier(key, usage)), key=lambda key: key.path)
+    if not keys:
+        return
+    for path, value, doubt in keys:
+        if doubt == "rate":
+            side = "output" if {"output", "completion"} & set(plain_name(path).split("_")) else "input"
+            _take_out(usage.counts, side, value)
+        elif doubt in ("tier", "switch") and _FASTER.isdisjoint(plain_name(f"{path} {value}").split("_")):
+            _take_out(usage.counts, "input", None)
+            _take_out(usage.counts, "output", None)
+    name = keys[0].path[:100]
+    if keys[0].doubt == "total":
+        cause, naming = "is more than the input and the output together", "map the count that is missing"
+    else:
+        cause, naming = "could change the price, but is not a known key", f"name it with --map OURS={name}"
+    usage.incomplete = usage.incomplete or f"{name} {cause} ({naming}, or dismiss it with --map {name}=)"
+
+
+def _repeats_tier(key: UnknownKey, usage: Usage) -> bool:
+    tier = (usage.tier or "").lower()
+    named = plain_name(key.value if key.doubt == "tier" else key.path).split("_")
+    return key.doubt in ("tier", "switch") and (tier in named or (tier in _FASTER and "fast" in named))
+
+
+def _take_out(counts: dict[str, Any], side: str, most: Any) -> None:
+    """Up to `most` of the tokens that no narrower count covers; with None, every token."""
+    column = METERS[side].column
+    if column not in counts:
+        return
+    if most is None:
+        counts.update({m.column: 0 for m in METERS.values() if m.kind == side and m.column in counts})
+        return
+    inside = sum(counts.get(meter.column, 0) for meter in METERS.values() if meter.within == side)
+    plain = max(counts[column] - inside, 0)
+    with suppress(InputError):  # a count of something else, such as seconds, could stand for all of them
+        plain = min(plain, read_count(most) or plain)
+    counts[column] -= plain
