@@ -4,8 +4,6 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from msgspec.structs import replace
-
 from billing.errors import InputError, UnpricedError
 from billing.meters import METERS, Quantity
 from billing.money import EXACT, ZERO, add_up, plain, shown
