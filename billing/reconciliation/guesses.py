@@ -37,16 +37,22 @@ def guessed_fits(pairs: Sequence[Pair], currency: str) -> Iterator[tuple[Pair, H
                 fitted[guess].append(pair)
     tried = Counter(pair.item.model for pair in pairs)
     for guess, where in fitted.items():
-        chances = (_chance(pair, own[pair].get(guess), tried[pair.item.model], len(where)) for pair in where)
+        chances = (
+            _chance(pair, hypothesis(guess), own[pair].get(guess), tried[pair.item.model], len(where))
+            for pair in where
+        )
         if reduce(ROUGH.multiply, chances, ONE) <= LUCK:
             yield from ((pair, hypothesis(guess)) for pair in where)
 
 
-def _chance(pair: Pair, chance: Decimal | None, tried: int, fitted: int) -> Decimal:
-    """How likely a guess is to fit this pair by luck, given that it fits `fitted` of those `tried`."""
+def _chance(pair: Pair, guess: Hypothesis, chance: Decimal | None, tried: int, fitted: int) -> Decimal:
+    """How likely this guess is to fit this pair by luck, given that it fits `fitted` of those `tried`."""
     if chance is None:
         chance = ROUGH.divide(4 * pair.tolerance, abs(pair.residual))
-    # A quantity that agrees leaves only the price to be wrong.
+    # A fit that needs no rounding tells more. So does a quantity that agrees, which leaves only the price.
+    changes_all = all(guess(part.price) is not part.price for part in pair.parts)
+    if changes_all and guess.change_in(pair) == pair.residual:
+        chance /= 10
     if pair.billed_quantity is not None:
         chance /= 10
     # Even a residual of a cent has a sign, which tells if nearly all the open pairs share it.

@@ -210,6 +210,12 @@ def test_a_guess_names_what_else_it_could_be(explain):
     ]
 
 
+def test_an_exact_percentage_is_believed_on_one_coarse_line(explain):
+    assert explain([use(i=28_000, o=84_000)], "model,amount", "m-1,2.38") == [
+        "-0.42 Billed 15% below our rates ['quantity']"
+    ]
+
+
 def test_a_likely_discount_competes_with_a_named_cause_and_a_large_percentage_does_not(explain):
     assert explain([use(time="05:00", model="m-3", i=12_345)], "amount", "0.123450") == [
         "0.02469 The scheduled discount is missing ['rate']"
