@@ -212,7 +212,7 @@ def test_a_guess_names_what_else_it_could_be(explain):
 
 def test_an_exact_percentage_is_believed_on_one_coarse_line(explain):
     assert explain([use(i=28_000, o=84_000)], "model,amount", "m-1,2.38") == [
-        "-0.42 Billed 15% below our rates ['quantity']"
+        "-0.42 Billed 15% below our rates ['quantity', 'unexplained']"
     ]
 
 
