@@ -3,31 +3,32 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from billing.catalog import Catalog, default_catalog
-from billing.errors import (
-    BillingError,
-    BudgetExceeded,
-    IncompleteError,
-    InputError,
-    NotOfferedError,
-    TableError,
-    UnknownModelError,
-    UnpricedError,
-)
-from billing.pricing.cost import Cost, Line
+from billing.catalog import Catalog as Catalog
+from billing.catalog import default_catalog
+from billing.errors import BillingError as BillingError
+from billing.errors import BudgetExceeded as BudgetExceeded
+from billing.errors import IncompleteError as IncompleteError
+from billing.errors import InputError as InputError
+from billing.errors import NotOfferedError as NotOfferedError
+from billing.errors import TableError as TableError
+from billing.errors import UnknownModelError as UnknownModelError
+from billing.errors import UnpricedError as UnpricedError
+from billing.pricing.cost import Cost as Cost
+from billing.pricing.cost import Line as Line
 
 if TYPE_CHECKING:
     from billing import spark as spark
-    from billing.analyses.analysis import Analysis
-    from billing.budgets.budget import Budget, Hold
-    from billing.estimates.estimate import Estimate
-    from billing.logs.priced import PricedLog
-    from billing.reconciliation.records import Finding
-    from billing.reconciliation.result import Reconciliation
-    from billing.render.result import export
-    from billing.statements.result import Statements
-    from billing.tracking.tags import tagged
-    from billing.upkeep.importers.importing import import_prices
+    from billing.analyses.analysis import Analysis as Analysis
+    from billing.budgets.budget import Budget as Budget
+    from billing.budgets.budget import Hold as Hold
+    from billing.estimates.estimate import Estimate as Estimate
+    from billing.logs.priced import PricedLog as PricedLog
+    from billing.reconciliation.records import Finding as Finding
+    from billing.reconciliation.result import Reconciliation as Reconciliation
+    from billing.render.result import export as export
+    from billing.statements.result import Statements as Statements
+    from billing.tracking.tags import tagged as tagged
+    from billing.upkeep.importers.importing import import_prices as import_prices
 
     price = default_catalog().price
     price_response = default_catalog().price_response
@@ -68,70 +69,20 @@ _HOMES = {
     "import_prices": "billing.upkeep.importers.importing",
     "tagged": "billing.tracking.tags",
 }
-__all__ = [
-    "Analysis",
-    "BillingError",
-    "Budget",
-    "BudgetExceeded",
-    "Catalog",
-    "Cost",
-    "Estimate",
-    "Finding",
-    "Hold",
-    "IncompleteError",
-    "InputError",
-    "Line",
-    "NotOfferedError",
-    "PricedLog",
-    "Reconciliation",
-    "Statements",
-    "TableError",
-    "UnknownModelError",
-    "UnpricedError",
-    "breakdown",
-    "burn_down",
-    "cheapest_time",
-    "check_prices",
-    "check_ramp",
-    "cost_of_change",
-    "diff_prices",
-    "downgrades",
-    "estimate",
-    "export",
-    "import_prices",
-    "list_prices",
-    "plan_ramp",
-    "price",
-    "price_frame",
-    "price_log",
-    "price_response",
-    "reconcile",
-    "run_rate",
-    "spend",
-    "statement",
-    "sync_prices",
-    "tagged",
-    "track",
-    "variance",
-    "week",
-    "what_if",
-]
-
-
-def __dir__() -> list[str]:
-    return __all__
-
-
-def _load(name: str) -> Any:
-    if name == "spark":
-        return import_module("billing.spark")
-    if name not in __all__:
-        raise AttributeError(f"module 'billing' has no attribute {name!r}")
-    value = globals()[name] = getattr(
-        import_module(_HOMES[name]) if name in _HOMES else default_catalog(), name
-    )
-    return value
-
 
 if not TYPE_CHECKING:  # a type checker would take any name for one that exists
-    __getattr__ = _load
+    _CLASSES = [name for name, value in globals().items() if isinstance(value, type) and value is not Any]
+    _CALLS = ["price", *(name for name in vars(Catalog) if name != "load" and not name.startswith("_"))]
+    __all__ = sorted([*_CLASSES, *_CALLS, *_HOMES])
+
+    def __dir__() -> list[str]:
+        return __all__
+
+    def __getattr__(name: str) -> Any:
+        if name == "spark":
+            return import_module("billing.spark")
+        if name not in __all__:
+            raise AttributeError(f"module 'billing' has no attribute {name!r}")
+        home = import_module(_HOMES[name]) if name in _HOMES else default_catalog()
+        globals()[name] = getattr(home, name)
+        return globals()[name]

@@ -1,13 +1,16 @@
 """The commands that analyse usage, and `billing demo`, which makes some up."""
 
 import shlex
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from billing.cli.log_options import with_shared_options
 from billing.cli.options import Json, Tables, load_catalog, print_json
-from billing.cli.report_options import PERIOD, ReportOptions, with_shared_options
+from billing.cli.report_options import PERIOD, ReportOptions
 from billing.errors import InputError
 
 app = typer.Typer()
@@ -18,37 +21,40 @@ AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="The last whole d
 Baseline = Annotated[int, typer.Option(metavar="N", help="How many of the last days the forecast repeats.")]
 
 
-def _analyse(call: str, shared: ReportOptions, **arguments: Any) -> None:
-    catalog = load_catalog(shared.tables)
-    log = shared.read(catalog, arguments["period"], arguments.get("by"))
-    analysis = getattr(catalog, call)(log, where=shared.wanted, **arguments)
-    shared.show(analysis.partial())
-    raise typer.Exit(0 if analysis.complete else 1)
+def _analysis(declared: Callable[..., None]) -> None:
+    """Add a command that passes the options which `declared` lists to the catalog's call of that name."""
+
+    @wraps(declared)
+    def run(shared: ReportOptions, no_contract: bool = False, **options: Any) -> None:
+        if no_contract:
+            if options["contract"]:
+                raise InputError("give --contract or --no-contract, not both")
+            options["contract"] = False
+        catalog = load_catalog(shared.tables)
+        log = shared.log_for(catalog, options["period"], options.get("by"))
+        analysis = getattr(catalog, declared.__name__)(log, where=shared.wanted, **options)
+        shared.show(analysis.partial())
+        raise typer.Exit(0 if analysis.complete else 1)
+
+    app.command()(with_shared_options(run))
 
 
-@app.command()
-@with_shared_options
+@_analysis
 def spend(shared: ReportOptions, period: PeriodOption = None, by: By = "model") -> None:
     """What was spent, by model, team or any key, as a report with charts or as FOCUS."""
-    _analyse("spend", shared, period=period, by=by)
 
 
-@app.command()
-@with_shared_options
+@_analysis
 def breakdown(shared: ReportOptions, period: PeriodOption = None, by: By = "") -> None:
     """Where the money went: from list price to cost, through each premium, fee and saving."""
-    _analyse("breakdown", shared, period=period, by=by)
 
 
-@app.command()
-@with_shared_options
+@_analysis
 def downgrades(shared: ReportOptions, period: PeriodOption = None, by: By = "model") -> None:
     """The share of fast requests that were served on a slower tier."""
-    _analyse("downgrades", shared, period=period, by=by)
 
 
-@app.command()
-@with_shared_options
+@_analysis
 def variance(
     shared: ReportOptions,
     period: PeriodOption = None,
@@ -56,18 +62,16 @@ def variance(
     by: By = "model",
 ) -> None:
     """Why this month differs from the last: volume, mix and price."""
-    _analyse("variance", shared, period=period, against=against, by=by)
 
 
-@app.command()
-@with_shared_options
+@_analysis
 def what_if(
     shared: ReportOptions,
     period: PeriodOption = None,
     by: By = "model",
     model: Annotated[str | None, typer.Option(metavar="NAME", help="On this model.")] = None,
-    to_provider: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Bought from this provider.")
+    provider: Annotated[
+        str | None, typer.Option("--to-provider", metavar="NAME", help="Bought from this provider.")
     ] = None,
     tier: Annotated[str | None, typer.Option(metavar="NAME", help="On this tier.")] = None,
     window: Annotated[
@@ -83,34 +87,16 @@ def what_if(
     ] = False,
 ) -> None:
     """The same traffic on another model, tier, contract or date, or at the cheapest time."""
-    if contract and no_contract:
-        raise InputError("give --contract or --no-contract, not both")
-    _analyse(
-        "what_if",
-        shared,
-        period=period,
-        by=by,
-        model=model,
-        provider=to_provider,
-        tier=tier,
-        window=window,
-        contract=False if no_contract else contract,
-        prices_of=prices_of,
-        cheapest_time=cheapest_time,
-    )
 
 
-@app.command()
-@with_shared_options
+@_analysis
 def run_rate(
     shared: ReportOptions, period: PeriodOption = None, as_of: AsOf = None, baseline_days: Baseline = 14
 ) -> None:
     """Where the month's cost will end."""
-    _analyse("run_rate", shared, period=period, as_of=as_of, baseline_days=baseline_days)
 
 
-@app.command()
-@with_shared_options
+@_analysis
 def burn_down(
     shared: ReportOptions,
     amount: Annotated[str, typer.Option(metavar="NUMBER", help="The commitment, the credits or the budget.")],
@@ -125,16 +111,6 @@ def burn_down(
     baseline_days: Baseline = 14,
 ) -> None:
     """How a commitment or prepaid credits are being used up, and when they run out."""
-    _analyse(
-        "burn_down",
-        shared,
-        amount=amount,
-        period=period,
-        spent_elsewhere=spent_elsewhere,
-        spent_with=spent_with,
-        as_of=as_of,
-        baseline_days=baseline_days,
-    )
 
 
 @app.command()

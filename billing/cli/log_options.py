@@ -1,14 +1,18 @@
-"""The options of every command that reads a usage log, and what it prints about the rows."""
+"""The options of every command that reads a usage log."""
 
+import inspect
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from billing.catalog import Catalog
+from billing.cli.options import Json, Tables
 from billing.errors import InputError, quoted
 
 if TYPE_CHECKING:
@@ -63,3 +67,40 @@ def open_log(
 
     with nullcontext(watcher) if watcher else progress_bar(sys.stderr) as bar:
         return price_log(catalog, files, columns=parse_mapping(mapping), tags=tags, watcher=bar, **options)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogOptions:
+    """Which logs to read, and how."""
+
+    files: Annotated[
+        list[str],
+        typer.Argument(metavar="FILE...", help="Usage logs, folders or patterns; - is standard input."),
+    ]
+    at: LogAt = None
+    timezone: Timezone = None
+    mapping: Map = None
+    log_provider: Provider = None
+    date_order: DateOrderOption = None
+    tables: Tables = None
+    as_json: Json = False
+
+    def read(self, catalog: Catalog, **more: Any) -> "PricedLog":
+        given = {name: getattr(self, name) for name in ("at", "timezone", "mapping", "date_order")}
+        return open_log(catalog, self.files, provider=self.log_provider, **given, **more)
+
+
+def with_shared_options(function: Callable[..., None]) -> Callable[..., None]:
+    """The function's first parameter is a dataclass. Typer sees its fields, after the other parameters."""
+    first, *own = inspect.signature(function).parameters.values()
+    shared = inspect.signature(first.annotation).parameters
+
+    @wraps(function)
+    def command(**options: Any) -> None:
+        given = {name: options.pop(name) for name in shared}
+        function(first.annotation(**given), **options)
+
+    parameters = [*(each.replace(kind=each.KEYWORD_ONLY) for each in own), *shared.values()]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command

@@ -2,15 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from datetime import date
-from decimal import Decimal
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from billing.catalog import Catalog
-from billing.money import plain
+from billing.render.frames import json_ready
 
 Tables = Annotated[
     list[Path] | None,
@@ -28,12 +26,4 @@ def load_catalog(tables: Sequence[Path] | None) -> Catalog:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, default=_json_text))
-
-
-def _json_text(value: object) -> str:
-    if isinstance(value, Decimal):
-        return plain(value)
-    if isinstance(value, date):
-        return value.isoformat()
-    raise TypeError(f"{type(value).__name__} has no JSON form")
+    print(json.dumps(value, indent=2, default=json_ready))

@@ -6,7 +6,7 @@ import typer
 
 from billing.cli.log_options import DateOrderOption, Map, Timezone, parse_mapping
 from billing.cli.options import Json, Tables, load_catalog, print_json
-from billing.cli.output import Output, save
+from billing.cli.report_options import Output, save
 
 if TYPE_CHECKING:
     from billing.reading.written_times import DateOrder

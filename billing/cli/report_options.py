@@ -1,27 +1,24 @@
-"""The arguments that statements and analyses share."""
+"""The options of the commands that make a report: which requests, and which file to write."""
 
-import inspect
-from collections.abc import Callable
+import sys
 from dataclasses import dataclass
-from functools import wraps
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from billing.catalog import Catalog
-from billing.cli.log_options import DateOrderOption, LogAt, Map, Provider, Timezone, open_log
-from billing.cli.options import Json, Tables, print_json
-from billing.cli.output import Output, save
+from billing.cli.log_options import LogOptions
+from billing.cli.options import print_json
 from billing.errors import InputError, quoted
+from billing.reading.files import refuse_to_overwrite
+from billing.render.result import Result, export_ending
 
 if TYPE_CHECKING:
     from billing.analyses.analysis import Analysis
     from billing.logs.priced import PricedLog
     from billing.statements.result import Statements
 
-Files = Annotated[
-    list[str], typer.Argument(metavar="FILE...", help="Usage logs, as `billing price` reads them.")
-]
 PERIOD = typer.Option(
     "--period",
     metavar="PERIOD",
@@ -31,22 +28,23 @@ Where = Annotated[
     list[str] | None,
     typer.Option("--where", metavar="KEY=VALUE", help="Only this team, model or other key. Repeatable."),
 ]
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        # A name that will not do is refused before the slow work.
+        callback=lambda path: path and export_ending(path) and path,
+        help="Also write the report: .xlsx, .html or .csv; or FOCUS 1.2, as .focus.csv or .parquet.",
+    ),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReportOptions:
-    """How to read the usage, and how to show the result."""
-
-    files: Files
+class ReportOptions(LogOptions):
     where: Where = None
-    timezone: Timezone = None
-    mapping: Map = None
-    at: LogAt = None
-    date_order: DateOrderOption = None
-    provider: Provider = None
     output: Output = None
-    tables: Tables = None
-    as_json: Json = False
 
     @property
     def wanted(self) -> dict[str, list[str]]:
@@ -59,23 +57,14 @@ class ReportOptions:
             wanted.setdefault(name.strip(), []).append(value.strip())
         return wanted
 
-    def read(self, catalog: Catalog, period: str | None, by: str | None) -> "PricedLog":
+    def log_for(self, catalog: Catalog, period: str | None, by: str | None) -> "PricedLog":
         """A period that will not do is refused before the slow work."""
         from billing.analyses.groups import names
         from billing.reading.periods import to_period
 
         if period is not None:
             to_period(period)
-        return open_log(
-            catalog,
-            self.files,
-            at=self.at,
-            timezone=self.timezone,
-            mapping=self.mapping,
-            provider=self.provider,
-            date_order=self.date_order,
-            tags=[*names(by), *self.wanted],
-        )
+        return self.read(catalog, tags=[*names(by), *self.wanted])
 
     def show(self, result: "Analysis | Statements") -> None:
         save(result, self.output, self.files)
@@ -85,17 +74,10 @@ class ReportOptions:
             print(result)
 
 
-def with_shared_options(function: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of `ReportOptions`, after the function's own options, in place of its first."""
-    _, *own = inspect.signature(function).parameters.values()
-    shared = inspect.signature(ReportOptions).parameters
+def save(result: Result, output: Path | None, inputs: list[str]) -> None:
+    if output:
+        from billing.reading.inputs import find_files
 
-    @wraps(function)
-    def command(**options: Any) -> None:
-        given = {name: options.pop(name) for name in shared}
-        function(ReportOptions(**given), **options)
-
-    parameters = [*(each.replace(kind=each.KEYWORD_ONLY) for each in own), *shared.values()]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in parameters}
-    return command
+        refuse_to_overwrite(output, find_files(inputs))
+        result.export(output)
+        print(f"Wrote {output}", file=sys.stderr)

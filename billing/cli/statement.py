@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
+from billing.cli.log_options import with_shared_options
 from billing.cli.options import load_catalog
-from billing.cli.report_options import PERIOD, ReportOptions, with_shared_options
+from billing.cli.report_options import PERIOD, ReportOptions
 
 app = typer.Typer()
 
@@ -32,7 +33,7 @@ def statement(
     from billing.statements.terms import statement_terms
 
     catalog = load_catalog(shared.tables)
-    log = shared.read(catalog, period, statement_terms(catalog, by).by)
+    log = shared.log_for(catalog, period, statement_terms(catalog, by).by)
     closed = catalog.statement(
         log, period, by, currency=currency, rate=rate, rate_date=rate_date, where=shared.wanted
     )

@@ -36,11 +36,20 @@ def table_frame(table: Table) -> "pd.DataFrame":
     return data_frame(records(table), _field_names(table), ".rows")
 
 
-def json_ready(record: dict[str, Value]) -> dict[str, Value]:
-    return {
-        name: plain(value) if isinstance(value, Decimal) else str(value) if isinstance(value, date) else value
-        for name, value in record.items()
-    }
+def json_ready(value: Any) -> Any:
+    """Ready for `json.dumps`, at any depth. A named tuple becomes an object, and an amount a decimal string.
+
+    `json_ready([Figure("Cost", Decimal("1.50"))])` is `[{"label": "Cost", "value": "1.5", "kind": "text"}]`.
+    """
+    if isinstance(value, Decimal):
+        return plain(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {name: json_ready(each) for name, each in value.items()}
+    return list(map(json_ready, value)) if isinstance(value, list | tuple) else value
 
 
 def _field_names(table: Table) -> list[str]:
