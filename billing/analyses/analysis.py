@@ -78,8 +78,8 @@ class Analysis(Result):
             "currency": report.currency,
             "complete": self.complete,
             "summary": json_ready(self.partial().summary),
-            "rows": [json_ready(row) for row in records(main)],
-            **{field_name(table.title): [json_ready(row) for row in records(table)] for table in others},
+            "rows": json_ready(records(main)),
+            **{field_name(table.title): json_ready(records(table)) for table in others},
             "warnings": list(report.warnings),
             "notes": list(report.notes),
         }

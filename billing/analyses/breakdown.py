@@ -1,10 +1,11 @@
 """Where the money went: from list price to cost, one rule at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from billing.analyses.analysis import Analysis
@@ -123,25 +124,17 @@ def _effects(slices: Sequence[Slice]) -> dict[Effect, Decimal]:
 @lru_cache(maxsize=16_384)
 def _rate_parts(card: RateCard, meter: str) -> tuple[tuple[Effect, Decimal], ...]:
     """What each step of the card's trail adds to a meter's rate."""
-    parts, before = [], ZERO
-    for effect, rate in _trail(card, meter):
-        if rate != before:
-            parts.append((effect, rate - before))
-        before = rate
-    return tuple(parts)
-
-
-def _trail(card: RateCard, meter: str) -> Iterator[tuple[Effect, Decimal]]:
     first, *later = (step for step in card.steps if meter in step.rates)
     if meter in GROUPS["cache_writes"]:
         uncached, caching = "input", _CACHE_WRITES
     else:
         uncached, caching = meter.replace("cache_read", "input"), _CACHE_READS
     searching = not METERS[meter].is_tokens and "search" in meter
-    yield _SEARCH if searching else LIST, first.rates.get(uncached, first.rates[meter])
-    yield caching, first.rates[meter]
-    for step in later:
-        yield _RULES.get(step.kind) or _tier_effect(card), step.rates[meter]
+    effects = [_SEARCH if searching else LIST, caching]
+    effects += [_RULES.get(step.kind) or _tier_effect(card) for step in later]
+    rates = [first.rates.get(uncached, first.rates[meter]), *(step.rates[meter] for step in (first, *later))]
+    changes = (after - before for before, after in pairwise([ZERO, *rates]))
+    return tuple((effect, change) for effect, change in zip(effects, changes, strict=True) if change)
 
 
 def _tier_effect(card: RateCard) -> Effect:

@@ -10,7 +10,7 @@ from typing import Any
 
 from billing.analyses.analysis import Analysis
 from billing.analyses.cents import with_running_balance
-from billing.analyses.forecast import BASELINE_DAYS, DailyCost, forecast_of
+from billing.analyses.forecast import BASELINE_DAYS, DailyCost, Forecast
 from billing.analyses.groups import cost_of, grouped, requests_in, share, table_by
 from billing.analyses.traffic import Where, select_traffic
 from billing.errors import InputError
@@ -18,7 +18,7 @@ from billing.logs.results import Slice
 from billing.money import ZERO, add_up, exact, plain, to_decimal
 from billing.pricing.book import PriceBook
 from billing.reading.periods import Period
-from billing.render.report import Chart, Column, Figure, Point, Report, Table, Value
+from billing.render.report import Column, Figure, Point, Report, Table, Value
 
 EVERY_PROVIDER = "all"
 _MONTH_COLUMNS = (Column("Month"), Column("Basis"), Column("Cost", "money"), Column("Remaining", "money"))
@@ -49,7 +49,7 @@ def burn_down(
     if provider and provider != EVERY_PROVIDER:
         where = {**(where or {}), "provider": provider}
     traffic = select_traffic(book, usage, period, (), where, timezone, allow_future=True)
-    forecast = forecast_of(traffic, as_of, baseline_days)
+    forecast = Forecast(traffic, as_of, baseline_days)
     sellers = sorted({piece.card.provider for piece in forecast.spent})
     if len(sellers) > 1 and not provider and "provider" not in traffic.where:
         raise InputError(
@@ -60,8 +60,6 @@ def burn_down(
     used = elsewhere + cost_of(forecast.spent)
     runs_out = next((day.date for day, rest in zip(forecast.days, left, strict=True) if rest <= 0), None)
     pace = [Point(traffic.period.first, whole, "Even pace"), Point(traffic.period.last, ZERO, "Even pace")]
-    points = [*forecast.lines(left, "Remaining"), *pace]
-    title = f"What is left of {whole:,f} {forecast.currency}"
     report = Report(
         "Burn-down",
         traffic.describe(),
@@ -75,9 +73,9 @@ def burn_down(
             Figure("Left at the end", left[-1], "money"),
         ],
         tables=[Table("By month", _MONTH_COLUMNS, _months(forecast.days, left)), _tiers(forecast.spent)],
-        charts=[Chart("lines", title, points, unit=forecast.currency, dashed=["Forecast"])],
+        charts=[forecast.chart(f"What is left of {whole:,f} {forecast.currency}", left, "Remaining", *pace)],
         warnings=[] if elsewhere else forecast.warnings,
-        notes=[*forecast.notes, *_prepaid(forecast.spent)],
+        notes=[*forecast.notes(), *_prepaid(forecast.spent)],
     )
     rounding = partial(with_running_balance, sign=-1, sums=[("Used", "Remaining", "Amount")])
     return forecast.traffic.analysis(report, forecast.slices, rounding)

@@ -1,7 +1,7 @@
 """What usage would have cost with no contract, which FOCUS keeps beside each charge."""
 
-from collections.abc import Callable
-from decimal import Decimal
+from collections.abc import Iterable
+from contextlib import suppress
 
 from billing.errors import UnpricedError
 from billing.logs.results import Slice
@@ -10,22 +10,14 @@ from billing.pricing.card import RateCard
 from billing.tables.records import ByMeter
 
 
-def list_rates(book: PriceBook) -> Callable[[Slice, str], Decimal]:
-    """A function from a slice and a meter to its rate. One that only a contract prices keeps that rate."""
-    public = book.without_contracts()
-    known: dict[RateCard, ByMeter] = {}
-
-    def rate(piece: Slice, meter: str) -> Decimal:
-        card = piece.card
-        if not any(step.kind == "contract" for step in card.steps):
-            return card.rates[meter]
-        if card not in known:
-            tariff = public.tariff(card.model, card.provider)
-            try:
+def list_rates(book: PriceBook, slices: Iterable[Slice]) -> dict[RateCard, ByMeter]:
+    """The rates for each card of the slices. A meter that only a contract prices keeps that rate."""
+    public, rates = book.without_contracts(), {}
+    for card, piece in {piece.card: piece for piece in slices}.items():
+        rates[card] = card.rates
+        if any(step.kind == "contract" for step in card.steps):
+            with suppress(UnpricedError):
+                tariff = public.tariff(card.model, card.provider)
                 listed = tariff.card(piece.first, piece.most_input, card.tier, card.region, card.window)
-                known[card] = {**card.rates, **listed.rates}
-            except UnpricedError:
-                known[card] = card.rates
-        return known[card][meter]
-
-    return rate
+                rates[card] = {**card.rates, **listed.rates}
+    return rates

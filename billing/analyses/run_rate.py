@@ -7,13 +7,13 @@ from typing import Any
 
 from billing.analyses.analysis import Analysis
 from billing.analyses.cents import with_running_balance
-from billing.analyses.forecast import BASELINE_DAYS, forecast_of
+from billing.analyses.forecast import BASELINE_DAYS, Forecast
 from billing.analyses.groups import cost_of, share
 from billing.analyses.traffic import Where, select_traffic
 from billing.money import exact, rounded
 from billing.pricing.book import PriceBook
 from billing.reading.periods import Period, month_of, to_day
-from billing.render.report import Chart, Column, Figure, Report, Table
+from billing.render.report import Column, Figure, Report, Table
 
 _COLUMNS = (Column("Day", "date"), Column("Basis"), Column("Cost", "money"), Column("Cumulative", "money"))
 
@@ -38,14 +38,13 @@ def run_rate(
     if period is None:
         last = traffic.period.last if as_of is None else to_day(as_of, "the last whole day")
         traffic = traffic.during(month_of(last, traffic.period.timezone))
-    forecast = forecast_of(traffic, as_of, baseline_days)
+    forecast = Forecast(traffic, as_of, baseline_days)
     running = list(accumulate(day.cost for day in forecast.days))
     spent = cost_of(forecast.spent)
     rows = [
         (day.date, "forecast" if day.is_forecast else "actual", day.cost, total)
         for day, total in zip(forecast.days, running, strict=True)
     ]
-    points = forecast.lines(running, "Spent")
     about = rounded(running[-1], 0 if running[-1] >= 100 else 2)
     title = f"{traffic.period} comes to about {about:,f} {forecast.currency}"
     report = Report(
@@ -59,9 +58,9 @@ def run_rate(
             Figure("Daily average", share(running[-1], len(running)), "money"),
         ],
         tables=[Table("By day", _COLUMNS, rows)],
-        charts=[Chart("lines", title, points, unit=forecast.currency, dashed=["Forecast"])],
+        charts=[forecast.chart(title, running, "Spent")],
         warnings=forecast.warnings,
-        notes=forecast.notes,
+        notes=forecast.notes(),
     )
     rounding = partial(with_running_balance, sign=1, sums=[("Spent", "Still to come", "Projected")])
     return forecast.traffic.analysis(report, forecast.slices, rounding)

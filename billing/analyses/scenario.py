@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import NamedTuple
 
 from billing.errors import NotOfferedError, UnpricedError
 from billing.logs.results import Slice
@@ -18,6 +19,12 @@ from billing.reading.periods import Period
 from billing.reading.times import DAY
 
 
+class Outcome(NamedTuple):
+    piece: Slice
+    cost: Decimal
+    not_moved: str = ""  # why it keeps its actual cost
+
+
 @dataclass(frozen=True)
 class Scenario:
     """A field that is None changes nothing. `at` sets the date of the prices, and not the time of day."""
@@ -29,7 +36,7 @@ class Scenario:
     window: str | None = None
     at: int | None = None
     cheapest_time: bool = False
-    unknown_meters: set[str] = field(default_factory=set, init=False)  # those that `cost` found no rate for
+    unknown_meters: set[str] = field(default_factory=set, init=False)  # those found to have no rate
     _cards: dict[tuple[Terms, Choice], RateCard] = field(default_factory=dict, init=False)
     _deepest: dict[tuple[Terms, int], Decimal] = field(default_factory=dict, init=False)
 
@@ -46,8 +53,25 @@ class Scenario:
             sizes.update(filter(None, (tariff.model.context_window for tariff in tariffs)))
         return sorted(edges), sorted(sizes)
 
-    def cost(self, piece: Slice, project: str | None) -> Decimal:
-        """What a slice would cost. It must lie between two of the `cuts`. Raises `UnpricedError`."""
+    def outcome(self, piece: Slice, project: str | None) -> Outcome:
+        """What a slice would cost. It must lie between two of the `cuts`."""
+        try:
+            return Outcome(piece, self._cost(piece, project))
+        except UnpricedError as error:
+            return Outcome(piece, piece.cost, str(error))
+
+    def used_a_contract(self) -> bool:
+        return any(step.kind == "contract" for card in self._cards.values() for step in card.steps)
+
+    def assumptions(self) -> list[str]:
+        notes = sorted({note for card in self._cards.values() for note in card.assumptions})
+        if self.model:
+            notes.append("The length of each answer and the cache hits are taken to stay the same.")
+        if self.cheapest_time:
+            notes.append("Each request gets its model's deepest scheduled discount of the following week.")
+        return notes
+
+    def _cost(self, piece: Slice, project: str | None) -> Decimal:
         card = self._card(piece, project)
         quantities = {meter: quantity for meter, quantity in piece.quantities.items() if meter != "request"}
         if "request" in card.rates:
@@ -62,21 +86,9 @@ class Scenario:
             raise UnpricedError(f"the {card.tier} tier is capacity paid for in advance, at no known price")
         return add_up(EXACT.multiply(card.rates[meter], quantity) for meter, quantity in quantities.items())
 
-    def used_a_contract(self) -> bool:
-        return any(step.kind == "contract" for card in self._cards.values() for step in card.steps)
-
-    def assumptions(self) -> list[str]:
-        notes = sorted({note for card in self._cards.values() for note in card.assumptions})
-        if self.model:
-            notes.append("The length of each answer and the cache hits are taken to stay the same.")
-        if self.cheapest_time:
-            notes.append("Each request gets its model's deepest scheduled discount of the following week.")
-        return notes
-
     def _tariff(self, card: RateCard) -> Tariff:
-        if self.model:
-            return self.book.tariff(self.model, self.provider)
-        return self.book.tariff(card.model, self.provider or card.provider)
+        seller = self.provider if self.model else self.provider or card.provider
+        return self.book.tariff(self.model or card.model, seller)
 
     def _edges(self, tariff: Tariff, start: int, end: int) -> list[int]:
         if self.at is None:

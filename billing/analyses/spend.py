@@ -80,7 +80,7 @@ def _row(slices: Sequence[Slice], cost: Decimal, whole: Decimal) -> tuple[Value,
 
 def _charges(traffic: Traffic, daily: Sequence[Slice], by: Sequence[str]) -> Iterator[FocusRow]:
     """A day's charges for each key and meter."""
-    list_rate = list_rates(traffic.log.book)
+    listed = list_rates(traffic.log.book, daily)
     for (*key, written_day), pieces in grouped(daily).items():
         day = date.fromisoformat(written_day)
         start, end = Period(day, day, traffic.period.timezone).moments
@@ -92,7 +92,7 @@ def _charges(traffic: Traffic, daily: Sequence[Slice], by: Sequence[str]) -> Ite
                 quantity = piece.quantities[meter]
                 yield FocusRow(
                     *(start, end, card.provider, f"{card.model}: {METERS[meter].label}", cost),
-                    list_cost=EXACT.multiply(list_rate(piece, meter), quantity),
+                    list_cost=EXACT.multiply(listed[card][meter], quantity),
                     model=card.model,
                     meter=meter,
                     tier=card.tier,

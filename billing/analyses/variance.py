@@ -1,10 +1,11 @@
 """Why one period's cost differs from another's: volume, mix and price."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from billing.analyses.analysis import Analysis
@@ -13,8 +14,8 @@ from billing.analyses.groups import QUOTIENT_PLACES, By, Key, grouped, headlines
 from billing.analyses.traffic import Traffic, Where, select_traffic
 from billing.errors import InputError
 from billing.logs.results import Slice
-from billing.meters import METERS
-from billing.money import ZERO, add_up, exact, rounded
+from billing.meters import METERS, Quantity
+from billing.money import add_up, exact, rounded
 from billing.pricing.book import PriceBook
 from billing.reading.periods import Period, month_of, to_period
 from billing.render.report import Chart, Column, Point, Report
@@ -39,11 +40,10 @@ class Bridge(NamedTuple):
 
 
 class _Purchase(NamedTuple):
-    quantity: Decimal = ZERO
-    cost: Decimal = ZERO
-
-
-_Purchases = dict[Key, _Purchase]
+    item: Key  # a meter, with all that selects its rate except the date
+    unit: str  # what its volume is counted in
+    quantity: Quantity
+    cost: Decimal
 
 
 @exact
@@ -103,50 +103,44 @@ def _missing_days(traffic: Traffic) -> list[str]:
 
 def _bridges(old: Sequence[Slice], new: Sequence[Slice]) -> dict[Key, Bridge]:
     """Growth and earlier rates are those of all the traffic, so the totals do not depend on `by`."""
-    everything, olds, news = _purchases(old), grouped(old), grouped(new)
-    old_units, new_units = _units(everything), _units(_purchases(new))
+    olds, news = ({key: _purchases(own) for key, own in grouped(each).items()} for each in (old, new))
+    earlier, later = list(chain(*olds.values())), list(chain(*news.values()))
+    new_units = _sums((each.unit, each.quantity) for each in later)
+    old_units = _sums((each.unit, each.quantity) for each in earlier)
     growth = {unit: _quotient(new_units[unit], quantity) - 1 for unit, quantity in old_units.items()}
-    old_rates = {item: _quotient(bought.cost, bought.quantity) for item, bought in everything.items()}
+    old_costs = _sums((each.item, each.cost) for each in earlier)
+    old_quantities = _sums((each.item, each.quantity) for each in earlier)
+    old_rates = {item: _quotient(cost, old_quantities[item]) for item, cost in old_costs.items()}
     bridges = {}
     for key in grouped([*old, *new]):
-        was, now = _purchases(olds.get(key, ())), _purchases(news.get(key, ()))
-        before, after = (add_up(bought.cost for bought in purchases.values()) for purchases in (was, now))
-        volume = add_up(bought.cost * growth[_unit(item)] for item, bought in was.items())
-        volume += add_up(bought.cost for item, bought in now.items() if _unit(item) not in growth)
+        was, now = olds.get(key, []), news.get(key, [])
+        before, after = add_up(each.cost for each in was), add_up(each.cost for each in now)
+        volume = add_up(each.cost * growth[each.unit] for each in was)
+        volume += add_up(each.cost for each in now if each.unit not in growth)
         price = add_up(
-            bought.cost - bought.quantity * old_rates[item]
-            for item, bought in now.items()
-            if item in old_rates
+            cost - quantity * old_rates[item] for item, _, quantity, cost in now if item in old_rates
         )
         volume, price = rounded(volume, QUOTIENT_PLACES), rounded(price, QUOTIENT_PLACES)
         bridges[key] = Bridge(before, volume, after - before - volume - price, price, after, after - before)
     return bridges
 
 
-def _purchases(slices: Sequence[Slice]) -> _Purchases:
-    """The quantity and cost of each item: a meter, with all that selects its rate except the date."""
-    purchases: _Purchases = defaultdict(_Purchase)
+def _purchases(slices: Sequence[Slice]) -> list[_Purchase]:
+    purchases = []
     for piece in slices:
         card = piece.card
         kind = card.provider, card.model, card.tier, card.band, card.percent_off, card.region, card.window
-        for meter, quantity in piece.quantities.items():
-            item = meter, card.project, *kind
-            so_far = purchases[item]
-            purchases[item] = _Purchase(
-                so_far.quantity + quantity, so_far.cost + card.rates[meter] * quantity
-            )
+        for meter, cost in piece.amounts.items():
+            unit = "tokens" if METERS[meter].is_tokens else meter
+            purchases.append(_Purchase((meter, card.project, *kind), unit, piece.quantities[meter], cost))
     return purchases
 
 
-def _unit(item: Key) -> str:
-    return "tokens" if METERS[item[0]].is_tokens else str(item[0])
-
-
-def _units(purchases: _Purchases) -> dict[str, Decimal]:
-    units: dict[str, Decimal] = defaultdict(Decimal)
-    for item, bought in purchases.items():
-        units[_unit(item)] += bought.quantity
-    return units
+def _sums(pairs: Iterable[tuple[object, Quantity]]) -> dict[object, Decimal]:
+    sums: dict[object, Decimal] = defaultdict(Decimal)
+    for name, amount in pairs:
+        sums[name] += amount
+    return sums
 
 
 def _quotient(top: Decimal, bottom: Decimal) -> Decimal:

@@ -9,25 +9,12 @@ from typing import Any, Literal, NamedTuple
 
 from billing.analyses.analysis import Analysis
 from billing.analyses.cents import in_cents
-from billing.analyses.groups import (
-    By,
-    Key,
-    cost_of,
-    grouped,
-    headlines,
-    key_label,
-    names,
-    requests_in,
-    share,
-    table_by,
-)
-from billing.analyses.scenario import Scenario
-from billing.analyses.traffic import MOST_REASONS, Traffic, Where, select_traffic
+from billing.analyses.groups import By, grouped, headlines, key_label, names, share, table_by
+from billing.analyses.scenario import Outcome, Scenario
+from billing.analyses.traffic import MOST_REASONS, Where, select_traffic
 from billing.errors import InputError, UnpricedError
-from billing.logs.results import Slice
 from billing.money import add_up, exact
 from billing.pricing.book import PriceBook
-from billing.pricing.tariff import Tariff
 from billing.reading.files import PathLike
 from billing.reading.periods import Period
 from billing.reading.times import day_or_iso, to_instant
@@ -39,12 +26,6 @@ _COLUMNS = (
     *(Column(name, "money") for name in ("Actual", "What-if", "Change")),
     Column("Relative change", "percent"),
 )
-
-
-class _Outcome(NamedTuple):
-    piece: Slice
-    cost: Decimal
-    not_moved: str = ""  # why it keeps its actual cost
 
 
 class _Comparison(NamedTuple):
@@ -86,14 +67,26 @@ def what_if(
     at = None if prices_of is None else to_instant(str(prices_of))
     scenario = Scenario(prices, model, provider, tier, window, at, cheapest_time)
     change = _described(scenario, contract)
-    outcomes = _outcomes(traffic, scenario, by)
-    if scenario.unknown_meters:
-        # Slice again, so that only the requests that use such a meter keep their actual cost.
-        outcomes = _outcomes(traffic, scenario, by)
+    edges, thresholds = scenario.cuts(traffic.log.cards, traffic.period, traffic.logged)
+    for _ in range(2):
+        # If a meter has no rate, slice again, so that only the requests that use it keep their actual cost.
+        used = sorted(scenario.unknown_meters)
+        slices = traffic.slices([*by, "project"], edges=edges, thresholds=thresholds, used=used)
+        outcomes = {
+            key: [scenario.outcome(piece, project=piece.key[-1]) for piece in pieces]
+            for key, pieces in grouped(slices, 0, -1).items()
+        }
+        if not scenario.unknown_meters:
+            break
     every = [outcome for group in outcomes.values() for outcome in group]
-    slices = [outcome.piece for outcome in every]
     currency = traffic.currency(slices)
-    _require_a_change(scenario, contract, every)
+    # An answer of "no change" would mislead where the change was never applied.
+    if every and all(outcome.not_moved for outcome in every):
+        raise UnpricedError(f"no request could be priced that way: {every[0].not_moved}")
+    if every and contract and not scenario.used_a_contract():
+        raise InputError(
+            f"no term of {contract} applies to this traffic; if it starts later, say when with --prices-of"
+        )
     rows = sorted(((key, _row(group)) for key, group in outcomes.items()), key=lambda row: -row[1].actual)
     bars = []
     for key, row in rows:
@@ -112,26 +105,12 @@ def what_if(
     return traffic.analysis(report, slices, partial(in_cents, sums=[("Actual", "Change", "What-if")]))
 
 
-def _outcomes(traffic: Traffic, scenario: Scenario, by: Sequence[str]) -> dict[Key, list[_Outcome]]:
-    edges, thresholds = scenario.cuts(traffic.log.cards, traffic.period, traffic.logged)
-    used = sorted(scenario.unknown_meters)
-    slices = traffic.slices([*by, "project"], edges=edges, thresholds=thresholds, used=used)
-    return {key: [_outcome(scenario, piece) for piece in own] for key, own in grouped(slices, 0, -1).items()}
-
-
-def _outcome(scenario: Scenario, piece: Slice) -> _Outcome:
-    try:
-        return _Outcome(piece, scenario.cost(piece, project=piece.key[-1]))
-    except UnpricedError as error:
-        return _Outcome(piece, piece.cost, str(error))
-
-
-def _row(outcomes: Sequence[_Outcome]) -> _Comparison:
-    slices = [outcome.piece for outcome in outcomes]
-    not_moved = requests_in(outcome.piece for outcome in outcomes if outcome.not_moved)
-    actual, changed = cost_of(slices), add_up(outcome.cost for outcome in outcomes)
+def _row(outcomes: Sequence[Outcome]) -> _Comparison:
+    requests = sum(each.piece.requests for each in outcomes)
+    not_moved = sum(each.piece.requests for each in outcomes if each.not_moved)
+    actual, changed = add_up(each.piece.cost for each in outcomes), add_up(each.cost for each in outcomes)
     change = changed - actual
-    return _Comparison(requests_in(slices), not_moved, actual, changed, change, share(change, actual))
+    return _Comparison(requests, not_moved, actual, changed, change, share(change, actual))
 
 
 def _described(scenario: Scenario, contract: object) -> str:
@@ -152,17 +131,7 @@ def _described(scenario: Scenario, contract: object) -> str:
     return ", ".join(part for part in parts if part)
 
 
-def _require_a_change(scenario: Scenario, contract: object, outcomes: Sequence[_Outcome]) -> None:
-    """An answer of "no change" would mislead where the change was never applied."""
-    if outcomes and all(outcome.not_moved for outcome in outcomes):
-        raise UnpricedError(f"no request could be priced that way: {outcomes[0].not_moved}")
-    if outcomes and contract and not scenario.used_a_contract():
-        raise InputError(
-            f"no term of {contract} applies to this traffic; if it starts later, say when with --prices-of"
-        )
-
-
-def _not_moved(outcomes: Iterable[_Outcome]) -> list[str]:
+def _not_moved(outcomes: Iterable[Outcome]) -> list[str]:
     reasons: Counter[str] = Counter()
     for piece, _, reason in outcomes:
         if reason:
@@ -175,20 +144,19 @@ def _not_moved(outcomes: Iterable[_Outcome]) -> list[str]:
     return [*lines[:MOST_REASONS], *([f"{rest:,} more not moved, for other reasons."] if rest else [])]
 
 
-def _tokenizer_warning(scenario: Scenario, book: PriceBook, outcomes: Iterable[_Outcome]) -> list[str]:
+def _tokenizer_warning(scenario: Scenario, book: PriceBook, outcomes: Iterable[Outcome]) -> list[str]:
     if not scenario.model:
         return []
-    target = scenario.book.tariff(scenario.model, scenario.provider)
+    target = scenario.book.tariff(scenario.model, scenario.provider).model
     moved = {book.tariff(piece.card.model, piece.card.provider) for piece, _, why in outcomes if not why}
-    others = sorted(tariff.model.id for tariff in moved if not _same_tokenizer(tariff, target))
+    others = sorted(
+        model.id
+        for model in (tariff.model for tariff in moved)
+        if model.id != target.id and (model.tokenizer is None or model.tokenizer != target.tokenizer)
+    )
     if not others:
         return []
     return [
-        f"{target.model.id} may count the same text as more or fewer tokens than {', '.join(others)}. "
+        f"{target.id} may count the same text as more or fewer tokens than {', '.join(others)}. "
         "The logged counts are used as they are."
     ]
-
-
-def _same_tokenizer(first: Tariff, second: Tariff) -> bool:
-    one, other = first.model, second.model
-    return one.id == other.id or (one.tokenizer is not None and one.tokenizer == other.tokenizer)

@@ -30,10 +30,10 @@ def statement(
     rate_date: Annotated[str | None, typer.Option(metavar="DATE", help="The date of that rate.")] = None,
 ) -> None:
     """A period's bill for each customer or team, with markup, fees, credits and tax."""
-    from billing.statements.terms import statement_terms
+    from billing.statements.terms import StatementTerms
 
     catalog = load_catalog(shared.tables)
-    log = shared.log_for(catalog, period, statement_terms(catalog, by).by)
+    log = shared.log_for(catalog, period, StatementTerms(catalog, by).by)
     closed = catalog.statement(
         log, period, by, currency=currency, rate=rate, rate_date=rate_date, where=shared.wanted
     )

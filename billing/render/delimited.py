@@ -1,7 +1,7 @@
 """Rows as CSV, with every digit, and with no text that a spreadsheet would run."""
 
 import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -22,7 +22,7 @@ def write_main_table(report: Report, path: Path) -> None:
     write_rows([header, *table.rows], path, "utf-8-sig")
 
 
-def write_rows(rows: Iterable[Sequence[Value]], path: Path, encoding: str) -> None:
+def write_rows(rows: Iterable[Iterable[Value]], path: Path, encoding: str) -> None:
     with path.open("w", encoding=encoding, errors="replace", newline="") as stream:
         csv.writer(stream).writerows(map(_cell, row) for row in rows)
 

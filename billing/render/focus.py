@@ -9,33 +9,18 @@ from dateutil.relativedelta import relativedelta
 
 from billing.errors import InputError
 from billing.meters import METERS
-from billing.money import plain
+from billing.money import ZERO, plain
 from billing.render.delimited import write_rows
 from billing.render.figures import needed_places
 from billing.render.report import FocusRow, Report, Value
 
-_TIMES = ("BillingPeriodStart", "BillingPeriodEnd", "ChargePeriodStart", "ChargePeriodEnd")
-_NUMBERS = (
-    "BilledCost",
-    "EffectiveCost",
-    "ContractedCost",
-    "ListCost",
-    "PricingQuantity",
-    "ConsumedQuantity",
-)
-_TEXTS = (
-    *("BillingCurrency", "PricingUnit", "ConsumedUnit", "BillingAccountId", "BillingAccountName"),
-    *("ChargeCategory", "ChargeClass", "ChargeDescription", "ChargeFrequency"),
-    *("ProviderName", "PublisherName", "InvoiceIssuerName", "InvoiceId"),
-    *("ServiceName", "ServiceCategory", "ServiceSubcategory", "Tags", "x_Model", "x_Meter", "x_ServiceTier"),
-)
-COLUMNS = (*_TIMES, *_NUMBERS, *_TEXTS)
-
 _FREQUENCIES = {"Usage": "Usage-Based", "Purchase": "Recurring"}
+# Its row gives the columns' names and types, which a file needs even if it has no charges.
+_SAMPLE = FocusRow(datetime(2000, 1, 1, tzinfo=UTC), datetime(2000, 1, 2, tzinfo=UTC), "", "", ZERO)
 
 
 def write_focus_csv(report: Report, path: Path) -> None:
-    write_rows([COLUMNS, *([row[name] for name in COLUMNS] for row in _rows(report))], path, "utf-8")
+    write_rows([_row(_SAMPLE, "").keys(), *(row.values() for row in _rows(report))], path, "utf-8")
 
 
 def write_focus_parquet(report: Report, path: Path) -> None:
@@ -47,9 +32,10 @@ def write_focus_parquet(report: Report, path: Path) -> None:
     amounts = (value for row in rows for value in row.values() if isinstance(value, Decimal))
     # One scale for all ordinary files, so that several months can be read as one table.
     scale = max(18, needed_places(amounts))
-    types = dict.fromkeys(_TIMES, "TIMESTAMPTZ") | dict.fromkeys(_NUMBERS, f"DECIMAL(38, {scale})")
-    casts = ", ".join(f"{name}::{types.get(name, 'VARCHAR')} AS {name}" for name in COLUMNS)
-    shape = json.dumps(dict.fromkeys(COLUMNS, "VARCHAR"))
+    types = {datetime: "TIMESTAMPTZ", Decimal: f"DECIMAL(38, {scale})"}
+    columns = {name: types.get(type(value), "VARCHAR") for name, value in _row(_SAMPLE, "").items()}
+    casts = ", ".join(f"{name}::{kind} AS {name}" for name, kind in columns.items())
+    shape = json.dumps(dict.fromkeys(columns, "VARCHAR"))
     lines = "SELECT unnest(string_split($rows, chr(10))) AS line"
     query = f"SELECT {casts} FROM (SELECT unnest(from_json(line, '{shape}')) FROM ({lines}) WHERE line <> '')"
     # DuckDB takes JSON Lines far faster than it takes Python values.
@@ -73,25 +59,28 @@ def _rows(report: Report) -> list[dict[str, Value]]:
 
 
 def _row(charge: FocusRow, currency: str) -> dict[str, Value]:
-    times = (*_billing_period(charge), charge.start, charge.end)
+    period_start, period_end = _billing_period(charge)
     quantity, unit = _quantity(charge)
     is_usage = charge.category == "Usage"
     return {
-        **{name: moment.astimezone(UTC) for name, moment in zip(_TIMES, times, strict=True)},
+        "BillingPeriodStart": period_start.astimezone(UTC),
+        "BillingPeriodEnd": period_end.astimezone(UTC),
+        "ChargePeriodStart": charge.start.astimezone(UTC),
+        "ChargePeriodEnd": charge.end.astimezone(UTC),
         **dict.fromkeys(("BilledCost", "EffectiveCost", "ContractedCost"), _decimal(charge.cost)),
-        **dict.fromkeys(("ProviderName", "PublisherName"), charge.provider),
-        "InvoiceIssuerName": charge.issuer or charge.provider,
-        **dict.fromkeys(("BillingAccountId", "BillingAccountName"), charge.account or charge.provider),
         "ListCost": _decimal(charge.cost if charge.list_cost is None else charge.list_cost),
-        "BillingCurrency": currency,
         "PricingQuantity": quantity,
-        "PricingUnit": unit,
         "ConsumedQuantity": quantity if is_usage else None,
+        "BillingCurrency": currency,
+        "PricingUnit": unit,
         "ConsumedUnit": unit if is_usage else None,
+        **dict.fromkeys(("BillingAccountId", "BillingAccountName"), charge.account or charge.provider),
         "ChargeCategory": charge.category,
         "ChargeClass": None,
         "ChargeDescription": charge.description,
         "ChargeFrequency": _FREQUENCIES.get(charge.category, "One-Time"),
+        **dict.fromkeys(("ProviderName", "PublisherName"), charge.provider),
+        "InvoiceIssuerName": charge.issuer or charge.provider,
         "InvoiceId": None,
         "ServiceName": f"{charge.provider} API",
         "ServiceCategory": "AI and Machine Learning",

@@ -19,13 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _KINDS = {"usage": "Usage", "markup": "Markup", "fee": "Fees", "credit": "Credits", "tax": "Tax"}
-_FOCUS: dict[str, Any] = {
-    "usage": "Usage",
-    "markup": "Adjustment",
-    "fee": "Purchase",
-    "credit": "Credit",
-    "tax": "Tax",
-}
+# A FOCUS category has the name of the kind of line, except for these.
+_CATEGORIES: dict[str, Any] = {"markup": "Adjustment", "fee": "Purchase"}
 _LINE_COLUMNS = (
     Column("Description"),
     Column("Quantity", "number"),
@@ -159,7 +154,7 @@ class Statements(Result):
             "by": self.by,
             "issuer": self.issuer,
             "currency": self.currency,
-            "exchange": self.exchange and json_ready(self.exchange._asdict()),
+            "exchange": json_ready(self.exchange),
             "tables": self.tables,
             "total": self._amount_text(self.total),
             "exact": plain(self.exact),
@@ -170,9 +165,7 @@ class Statements(Result):
                     "requests": each.requests,
                     "total": self._amount_text(each.total),
                     "exact": plain(each.exact),
-                    "lines": [
-                        json_ready(x._asdict()) | {"amount": self._amount_text(x.amount)} for x in each.lines
-                    ],
+                    "lines": [json_ready(x) | {"amount": self._amount_text(x.amount)} for x in each.lines],
                     "notes": list(each.notes),
                 }
                 for each in self
@@ -264,7 +257,7 @@ class Statements(Result):
                 yield FocusRow(
                     *(start, end, line.provider or self.issuer or "Issuer", line.description, line.amount),
                     list_cost=None if line.list_amount == line.exact else line.list_amount,
-                    category=_FOCUS[line.kind],
+                    category=_CATEGORIES.get(line.kind, line.kind.capitalize()),
                     model=line.model,
                     meter=line.meter,
                     tier=line.tier,

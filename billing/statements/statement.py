@@ -1,7 +1,7 @@
 """A period's bill for each customer, team or other tag."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
@@ -14,16 +14,14 @@ from billing.analyses.traffic import Where, select_traffic
 from billing.errors import InputError, UnpricedError, quoted
 from billing.logs.results import Slice
 from billing.meters import METERS, Quantity
-from billing.money import ONE, ZERO, add_up, exact, minor_places, plain, rounded, shown, to_decimal
+from billing.money import ONE, add_up, exact, minor_places, plain, to_decimal
 from billing.pricing.book import PriceBook
 from billing.pricing.card import STANDARD, RateCard
 from billing.reading.periods import Period, day_of, to_day
 from billing.rounding import round_together, share_out
 from billing.statements.result import Exchange, Statement, StatementLine, Statements
-from billing.statements.terms import AccountTerms, StatementTerms, statement_terms
-
-# From an amount in a currency (None for that of the usage) to the amount in the statement's.
-_Convert = Callable[[Decimal, str | None], Decimal]
+from billing.statements.terms import StatementTerms
+from billing.tables.records import ByMeter
 
 
 @exact
@@ -47,16 +45,28 @@ def statement(
     """
     if not isinstance(by, str | None) or len(names(by)) > 1:
         raise InputError(f"statements are by one tag, such as customer, not {quoted(by)}")
-    traffic = select_traffic(book, usage, period or "", names(statement_terms(book, by).by), where, timezone)
+    traffic = select_traffic(book, usage, period or "", names(StatementTerms(book, by).by), where, timezone)
     if unpriced := traffic.unpriced():
         raise UnpricedError(f"{traffic.period} cannot be closed: {unpriced}")
     book = traffic.log.book
-    terms = statement_terms(book, by)
+    terms = StatementTerms(book, by)
     slices = traffic.slices(names(terms.by))
     source = traffic.currency(slices)
     exchange = _exchange(source, str(currency or terms.currency or source).strip().upper(), rate, rate_date)
     currency = exchange.target if exchange else source
-    drafts = _drafts(book, slices, terms, traffic.period, _converter(source, exchange), currency)
+    exchange_rate = exchange.rate if exchange else ONE
+    rates = {None: exchange_rate, source: exchange_rate, currency: ONE}
+    listed = list_rates(book, slices)
+    used = {str(key[0]) if key and key[0] is not None else None: own for key, own in grouped(slices).items()}
+    drafts = []  # their amounts are not rounded yet
+    for account in terms.accounts(used if terms.by else [None]):
+        pieces = used.get(account, [])
+        lines = _usage_lines(pieces, listed, exchange_rate)
+        notes = tuple(terms.add_lines(lines, account, traffic.period, rates, currency))
+        if lines or pieces:
+            assumptions = tuple(sorted({note for piece in pieces for note in piece.card.assumptions}))
+            name = terms.name(account)
+            drafts.append(Statement(account, name, requests_in(pieces), tuple(lines), notes, assumptions))
     places = minor_places(currency)
     totals = round_together([draft.exact for draft in drafts], places)
     closed = [_rounded(draft, total, places) for draft, total in zip(drafts, totals, strict=True)]
@@ -93,49 +103,12 @@ def _exchange(source: str, target: str, rate: object, day: str | date | None) ->
     return Exchange(source, target, number, to_day(day, "the rate's date"))
 
 
-def _converter(source: str, exchange: Exchange | None) -> _Convert:
-    rates = {source: exchange.rate, exchange.target: ONE} if exchange else {source: ONE}
-
-    def convert(amount: Decimal, currency: str | None) -> Decimal:
-        if (currency or source) not in rates:
-            raise InputError(f"the contract's fees and credits are in {currency}; use --currency {currency}")
-        return amount * rates[currency or source]
-
-    return convert
-
-
-def _drafts(
-    book: PriceBook,
-    slices: Sequence[Slice],
-    terms: StatementTerms,
-    period: Period,
-    convert: _Convert,
-    currency: str,
-) -> list[Statement]:
-    """Statements whose amounts are not rounded yet."""
-    usage = {
-        str(key[0]) if key and key[0] is not None else None: each for key, each in grouped(slices).items()
-    }
-    list_rate = list_rates(book)
-    drafts = []
-    for account in terms.accounts(usage if terms.by else [None]):
-        own, pieces = terms.of(account, period), usage.get(account, [])
-        lines = _usage_lines(pieces, list_rate, convert)
-        notes = _add_terms(lines, own, convert, currency)
-        name = own.name or account or (f"(no {terms.by})" if terms.by else "All usage")
-        if lines or pieces:
-            requests = requests_in(pieces)
-            assumptions = sorted({note for piece in pieces for note in piece.card.assumptions})
-            drafts.append(Statement(account, name, requests, tuple(lines), tuple(notes), tuple(assumptions)))
-    return drafts
-
-
 def _usage_lines(
-    slices: Sequence[Slice], list_rate: Callable[[Slice, str], Decimal], convert: _Convert
+    slices: Sequence[Slice], listed: Mapping[RateCard, ByMeter], exchange_rate: Decimal
 ) -> list[StatementLine]:
     """A line for each meter at each rate, so that its quantity times its rate is its amount."""
     quantities: dict[tuple[str, str, str, str, int, Decimal], Quantity] = defaultdict(int)
-    listed: dict[object, Decimal] = defaultdict(Decimal)
+    list_costs: dict[object, Decimal] = defaultdict(Decimal)
     meters = list(METERS)
     for piece in slices:
         card = piece.card
@@ -144,14 +117,14 @@ def _usage_lines(
             kind = conditions if METERS[meter].is_tokens else ""
             key = card.provider, card.model, card.tier, kind, meters.index(meter), card.rates[meter]
             quantities[key] += quantity
-            listed[key] += list_rate(piece, meter) * quantity
+            list_costs[key] += listed[card][meter] * quantity
     lines = []
     for key in sorted(quantities, key=lambda key: (*key[:2], key[2] != STANDARD, *key[2:])):
         provider, model, tier, kind, index, rate = key
-        what, rate = METERS[meters[index]], convert(rate, None)
+        what, rate = METERS[meters[index]], rate * exchange_rate
         served = "" if tier == STANDARD else f", {tier}"
         cost = rate * quantities[key]
-        about = provider, model, tier, what.name, convert(listed[key], None)
+        about = provider, model, tier, what.name, list_costs[key] * exchange_rate
         description = f"{model}{served}{kind}: {what.label}"
         lines.append(StatementLine("usage", description, cost, cost, quantities[key], rate, *about))
     return lines
@@ -168,45 +141,14 @@ def _conditions(card: RateCard) -> str:
     return "".join(f", {part}" for part in parts if part)
 
 
-def _add_terms(
-    lines: list[StatementLine], terms: AccountTerms, convert: _Convert, currency: str
-) -> list[str]:
-    """Add the markup, the fees, the credits and the tax, in that order. Gives notes on unused credit."""
-
-    def add(kind: Any, description: str, amount: Decimal) -> None:
-        if amount:
-            lines.append(StatementLine(kind, description, amount, amount))
-
-    def so_far() -> Decimal:
-        return add_up(line.exact for line in lines)
-
-    add("markup", f"Markup, {plain(terms.markup_percent)}% of usage", so_far() * terms.markup_percent / 100)
-    for fee in terms.fees:
-        add("fee", fee.description, convert(fee.amount, fee.currency))
-    notes = []
-    for credit in terms.credits:
-        granted = convert(credit.amount, credit.currency)
-        used = min(granted, so_far())
-        add("credit", credit.description, ZERO - used)
-        if used < granted:
-            left = shown(rounded(granted - used, minor_places(currency)), currency)
-            notes.append(f"{credit.description}: {left} is more than the charges, and is not used.")
-    if terms.tax:
-        add("tax", f"{terms.tax.name}, {plain(terms.tax.percent)}%", so_far() * terms.tax.percent / 100)
-    return notes
-
-
 def _rounded(draft: Statement, total: Decimal, places: int) -> Statement:
     """Share the total among the kinds of line, then among each kind's lines, so that subtotals hold too."""
     kinds = [list(lines) for _, lines in groupby(draft.lines, key=lambda line: line.kind)]
     subtotals = share_out(total, [add_up(line.exact for line in lines) for lines in kinds], places)
-    closed = [
-        line._replace(amount=amount)
-        for lines, subtotal in zip(kinds, subtotals, strict=True)
-        for line, amount in zip(
-            lines, share_out(subtotal, [line.exact for line in lines], places), strict=True
-        )
-    ]
+    closed = []
+    for lines, subtotal in zip(kinds, subtotals, strict=True):
+        amounts = share_out(subtotal, [line.exact for line in lines], places)
+        closed += [line._replace(amount=amount) for line, amount in zip(lines, amounts, strict=True)]
     return replace(draft, lines=tuple(closed))
 
 
