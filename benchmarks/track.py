@@ -18,7 +18,7 @@ import openai
 
 import billing
 from benchmarks.harness import duration, print_table, scaled, side_by_side
-from billing.estimates.tokens import tiktoken_counter
+from billing.estimates.vocabulary import tiktoken_counter
 from tests.vocabulary import seed_tiktoken_cache
 
 GPT, CLAUDE = "gpt-5.6-sol", "claude-sonnet-4-6"

@@ -1,6 +1,7 @@
 """Changes to a request that would cost less, each priced by estimating the changed request."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,30 +17,25 @@ from billing.pricing.charge import is_downgrade
 from billing.pricing.cost import Cost
 from billing.reading.times import DAY, iso
 
-# The start of a sentence, and the fields of the profile that it changes.
-Suggestions = Iterator[tuple[str, dict[str, Any]]]
-Pricer = Callable[[RequestProfile], Cost | None]
+Suggestions = Iterator[tuple[str, dict[str, Any]]]  # the start of a sentence, and what it changes
 _SUGGESTED_OUTPUT_LIMIT = 4_000
 
 
 def advice(request: RequestProfile, expected: Cost, high: Cost | None) -> Iterator[str]:
-    yield from _savings(request, _cheaper(request, expected), "saves", expected, expected_cost)
-    if high is not None:
-        yield from _savings(
-            request, _tighter(request), "lowers the ceiling by", high, lambda new: ceiling(new)[0]
-        )
+    for sentence, changes in _cheaper(request, expected):
+        with suppress(UnpricedError):
+            if saving := _saving(expected, expected_cost(request.changed(**changes))):
+                yield f"{sentence} saves {saving}."
+    for sentence, changes in _tighter(request):
+        with suppress(UnpricedError):
+            if high is not None and (saving := _saving(high, ceiling(request.changed(**changes))[0])):
+                yield f"{sentence} lowers the ceiling by {saving}."
 
 
-def _savings(
-    request: RequestProfile, suggestions: Suggestions, verb: str, before: Cost, price: Pricer
-) -> Iterator[str]:
-    for sentence, changes in suggestions:
-        try:
-            after = price(request.changed(**changes))
-        except UnpricedError:
-            continue
-        if after is not None and after.currency == before.currency and after.total < before.total:
-            yield f"{sentence} {verb} {shown(EXACT.subtract(before.total, after.total), before.currency)}."
+def _saving(before: Cost, after: Cost | None) -> str | None:
+    if after is None or after.currency != before.currency or after.total >= before.total:
+        return None
+    return shown(EXACT.subtract(before.total, after.total), before.currency)
 
 
 def _cheaper(request: RequestProfile, expected: Cost) -> Suggestions:

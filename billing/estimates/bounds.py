@@ -1,6 +1,7 @@
 """The least, the expected and the greatest cost of a request, and the time at which it is cheapest."""
 
 from decimal import Decimal
+from operator import attrgetter
 
 from billing.errors import NotOfferedError, UnpricedError
 from billing.estimates.profile import RequestProfile
@@ -15,23 +16,22 @@ USUAL_OUTPUT = 500
 USUAL_SEARCH_CONTENT = 8_000
 # Providers do not cache a shorter prompt.
 SHORTEST_CACHED = 1_024
+_total = attrgetter("total")
 
 
 def floor(request: RequestProfile) -> Cost:
     least, _, most, _ = request.tokens
-    best = None
+    costs = []
     for band in request.bands:
         if band.most < least or (most is not None and band.least > most and request.hosted.passes == 1):
             continue
         for option in band.cheapest:
             quantities = {option.input_meter: max(least, band.least)}
             reasons = (*option.reasons, "The model writes nothing.")
-            cost = _cost(option.card, quantities, max(option.since, request.at), reasons)
-            if best is None or cost.total < best.total:
-                best = cost
-    if best is None:
+            costs.append(_cost(option.card, quantities, max(option.since, request.at), reasons))
+    if not costs:
         raise NotOfferedError(request.bands[-1].unpriced[0])
-    return best
+    return min(costs, key=_total)
 
 
 def expected_cost(request: RequestProfile) -> Cost:
@@ -60,7 +60,7 @@ def ceiling(request: RequestProfile) -> tuple[Cost | None, tuple[str, ...]]:
     unbounded = request.hosted.unbounded
     if most is None or output is None:
         return None, unbounded + (why_input if most is None else ()) + (why_output if output is None else ())
-    best = None
+    costs = []
     for band in request.bands:
         if band.least > most or band.most < request.tokens.low:
             continue
@@ -70,10 +70,10 @@ def ceiling(request: RequestProfile) -> tuple[Cost | None, tuple[str, ...]]:
             if request.hosted.calls:
                 quantities[option.fee_meter] = request.hosted.calls
             reasons = option.reasons + why_input + why_output
-            cost = _cost(option.card, quantities, max(option.since, request.at), reasons)
-            if best is None or cost.total > best.total:
-                best = cost
-    return (None, tuple(dict.fromkeys(unbounded))) if unbounded else (best, ())
+            costs.append(_cost(option.card, quantities, max(option.since, request.at), reasons))
+    if unbounded:
+        return None, tuple(dict.fromkeys(unbounded))
+    return max(costs, key=_total, default=None), ()
 
 
 def cheapest_start(request: RequestProfile, deadline: int) -> int:
@@ -99,7 +99,7 @@ def _most_input(request: RequestProfile) -> tuple[int | None, tuple[str, ...]]:
     most, passes = request.tokens.high, request.hosted.passes
     if passes == 1 and most is not None and not request.unseen:
         return most, ()
-    model = request.tariff.model
+    model = request.model
     if most is None or model.context_window is None:
         remedy = "give the exact count as `input_tokens`" if passes == 1 else "send no hosted tools"
         return None, (
@@ -118,7 +118,7 @@ def _most_input(request: RequestProfile) -> tuple[int | None, tuple[str, ...]]:
 
 
 def _most_output(request: RequestProfile) -> tuple[int | None, tuple[str, ...]]:
-    model = request.tariff.model
+    model = request.model
     limit, most = request.output_limit, model.max_output_tokens or model.context_window
     reasons: tuple[str, ...] = ("The output reaches the request's limit.",)
     if limit is None or (most and limit > most):

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from billing.estimates.advice import advice
 from billing.estimates.bounds import ceiling, expected_cost, floor
-from billing.estimates.profile import USUAL_HORIZON, RequestProfile, profile_request
+from billing.estimates.profile import USUAL_HORIZON, RequestProfile
 from billing.estimates.vocabulary import VOCABULARIES, how_to_get
 from billing.meters import METERS
 from billing.pricing.book import PriceBook
@@ -30,30 +31,23 @@ class Estimate(Result):
     If `high` is None, `unbounded` says why, and what to set.
     """
 
-    # A budget reads only the ceiling, so the other two costs are worked out when they are first read.
-    _low: Cost | None = None
-    _expected: Cost | None = None
-
     def __init__(self, profile: RequestProfile) -> None:
         self.profile = profile
-        self.provider, self.model = profile.tariff.model.provider, profile.tariff.model.id
+        self.provider, self.model = profile.model.provider, profile.model.id
         self.endpoint, self.at, self.input_tokens = profile.endpoint, profile.at, profile.tokens
         self.high, self.unbounded = ceiling(profile)
         if self.high is None:
             # A rate may be missing. If the other two costs need it, that is raised now.
-            self._low, self._expected = floor(profile), expected_cost(profile)
+            self.low, self.expected = floor(profile), expected_cost(profile)
 
-    @property
+    # A budget reads only the ceiling, so the other two costs are worked out when they are first read.
+    @cached_property
     def low(self) -> Cost:
-        if self._low is None:
-            self._low = floor(self.profile)
-        return self._low
+        return floor(self.profile)
 
-    @property
+    @cached_property
     def expected(self) -> Cost:
-        if self._expected is None:
-            self._expected = expected_cost(self.profile)
-        return self._expected
+        return expected_cost(self.profile)
 
     @property
     def currency(self) -> str:
@@ -83,19 +77,11 @@ class Estimate(Result):
         tables = [Table("", _COLUMNS, [row for name, cost in costs.items() for row in _rows(name, cost)])]
         if sentences := self.advice:
             tables.append(Table("", [Column("Advice")], [[sentence] for sentence in sentences]))
-        return Report(
-            f"{self.model} at {self.provider}",
-            f"{self.endpoint}, {iso(self.at)}",
-            self.currency,
-            [
-                Figure(
-                    "Input tokens", f"{expected:,}{spread}, {_METHODS.get(method, f'counted with {method}')}"
-                )
-            ],
-            tables,
-            warnings=[*(f"There is no ceiling, because {why}." for why in self.unbounded), *self.notes],
-            notes=[*own, *shared],
-        )
+        counted = _METHODS.get(method, f"counted with {method}")
+        summary = [Figure("Input tokens", f"{expected:,}{spread}, {counted}")]
+        warnings = [*(f"There is no ceiling, because {why}." for why in self.unbounded), *self.notes]
+        title, subtitle = f"{self.model} at {self.provider}", f"{self.endpoint}, {iso(self.at)}"
+        return Report(title, subtitle, self.currency, summary, tables, warnings=warnings, notes=own + shared)
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for `json.dumps`, with every amount as a plain decimal string."""
@@ -116,9 +102,8 @@ class Estimate(Result):
         }
 
     def __str__(self) -> str:
-        return (
-            f"{self.expected} expected, from {self.low} to {'no ceiling' if self.high is None else self.high}"
-        )
+        high = "no ceiling" if self.high is None else self.high
+        return f"{self.expected} expected, from {self.low} to {high}"
 
     def __repr__(self) -> str:
         return f"<Estimate {self}>"
@@ -148,7 +133,7 @@ def estimate(
     >>> billing.estimate(request, input_tokens=10_000, at="2026-10-15")
     <Estimate $0.12 expected, from $0.004 to $0.14>
     """
-    profile = profile_request(
+    profile = RequestProfile(
         book, request, input_tokens, provider, at, endpoint, within,
         region, project, default_tier, output_tokens, cached_tokens,
     )  # fmt: skip
@@ -173,7 +158,7 @@ def _reasons(cost: Cost) -> list[str]:
 
 
 def _notes(request: RequestProfile) -> Iterator[str]:
-    model, tokens = request.tariff.model, request.tokens
+    model, tokens = request.model, request.tokens
     if model.status == "deprecated":
         yield f"{model.id} is deprecated and may be retired; choose an active model for new work."
     if tokens.method != "given" and tokens.expected == model.context_window:

@@ -1,45 +1,92 @@
 """A request's profile: find the model, count the input, and refuse what the provider would."""
 
+from collections.abc import Mapping
+from copy import copy
 from datetime import timedelta
-from typing import Any
-
-from msgspec import Struct
-from msgspec.structs import replace
+from typing import Any, Self
 
 from billing.errors import InputError, NotOfferedError, did_you_mean, quoted
-from billing.estimates.hosted_tools import HostedWork
+from billing.estimates import request_body
+from billing.estimates.hosted_tools import hosted_work
 from billing.estimates.prompt import Prompt, TokenCount
 from billing.estimates.rate_options import LONGEST_HORIZON, BandOptions, RateConditions, options_by_band
-from billing.estimates.request_body import ENDPOINTS, ParsedBody, endpoint_of, require_content, unwrap
-from billing.estimates.request_values import seconds_in, whole
+from billing.estimates.request_body import CONTENT_KEYS, ENDPOINTS
+from billing.estimates.request_values import count_in, seconds_in, whole
 from billing.pricing.book import PriceBook
-from billing.pricing.tariff import Tariff
 from billing.reading.times import NEVER, When, to_instant
+from billing.sources.requests import read_request
 from billing.tables.records import Model
 
 USUAL_HORIZON = 600
 
 
-class RequestProfile(Struct):
-    """All that a request's cost depends on. It holds none of the prompt."""
+class RequestProfile:
+    """All that a request's cost depends on. It holds none of the prompt.
 
-    tariff: Tariff
-    endpoint: str
-    conditions: RateConditions
-    at: int
-    within: int
-    tokens: TokenCount
-    unseen: tuple[str, ...]  # input that the body does not show, and that `tokens.expected` leaves out
-    output_limit: int | None  # as the request states it
-    choices: int
-    hosted: HostedWork
-    output_hint: int | None
-    cached_hint: int
-    bands: tuple[BandOptions, ...] = ()
+    With `ceiling_only`, the refusals and the ceiling are the same, but the other two costs are loose.
+    """
 
-    def changed(self, **changes: Any) -> "RequestProfile":
+    unseen: tuple[str, ...] = ()  # input that the body does not show, and that `tokens.expected` leaves out
+
+    def __init__(
+        self,
+        book: PriceBook,
+        request: Any,
+        input_tokens: int | None = None,
+        provider: str | None = None,
+        at: When = None,
+        endpoint: str | None = None,
+        within: int | timedelta = USUAL_HORIZON,
+        region: str | None = None,
+        project: str | None = None,
+        default_tier: str | None = None,
+        output_tokens: int | None = None,
+        cached_tokens: int | None = None,
+        ceiling_only: bool = False,
+    ) -> None:
+        body, batch_endpoint, in_batch = request_body.unwrap(request)
+        self.tariff = book.tariff(_model_named(body), provider)
+        self.model = model = self.tariff.model
+        endpoint = endpoint or batch_endpoint or request_body.endpoint_of(body, model.endpoints)
+        _check_served(model, endpoint)
+        self.endpoint = endpoint
+        self.at, self.within = to_instant(at), seconds_in(within, "`within`", LONGEST_HORIZON)
+        self.output_hint = None if output_tokens is None else whole(output_tokens, "output_tokens")
+        self.cached_hint = 0 if cached_tokens is None else whole(cached_tokens, "cached_tokens")
+        self.output_limit = request_body.output_limit(body, endpoint)
+        self.choices = count_in(body, "n") or 1
+        prompt = request_body.read_prompt(body, endpoint)
+        self.hosted = hosted_work(body, endpoint, prompt)
+
+        if input_tokens is None:
+            self.tokens = self._count(body, prompt, ceiling_only)
+        else:
+            given = whole(input_tokens, "input_tokens")
+            self.tokens = TokenCount(given, given, given, "given")
+        # The window of an embedding model limits each of its inputs, not their sum.
+        if endpoint != "embeddings" or isinstance(body.get("input"), str):
+            self.tokens = _within_window(self.tokens, body, model)
+
+        _, tier, body_region, window = read_request(body)
+        if endpoint == "messages":
+            tier = request_body.speed(body)
+        # An SDK's marker for "not given" is falsy. With no tier, the project's default applies.
+        tier = "batch" if in_batch else tier if tier and tier != "auto" else None
+        # A model that speaks only Messages caches what the request marks. Others cache unasked.
+        caches_unasked = endpoint != "embeddings" and (endpoint != "messages" or len(model.endpoints) != 1)
+        inputs = request_body.input_meters(body, prompt, caches_unasked)
+        outputs, fees = request_body.output_meters(body, endpoint), self.hosted.fees
+        self.conditions = RateConditions(
+            tier, default_tier, body_region or region, window or None, project, inputs, outputs, fees
+        )
+        self._find_rates()
+
+    def changed(self, **changes: Any) -> Self:
         """The same request at another time, size or tier. Raises if that has no price."""
-        return _with_bands(replace(self, **changes))
+        other = copy(self)
+        vars(other).update(changes)
+        other._find_rates()
+        return other
 
     def band_of(self, tokens: int) -> BandOptions:
         for band in self.bands:
@@ -47,63 +94,25 @@ class RequestProfile(Struct):
                 break
         return band
 
+    def _find_rates(self) -> None:
+        """Raises if even the fewest tokens cannot be served as asked."""
+        self.bands = options_by_band(self.tariff, self.conditions, self.at, self.within)
+        if refusal := self.band_of(self.tokens.low).refusal:
+            raise NotOfferedError(refusal)
 
-def profile_request(
-    book: PriceBook,
-    request: Any,
-    input_tokens: int | None = None,
-    provider: str | None = None,
-    at: When = None,
-    endpoint: str | None = None,
-    within: int | timedelta = USUAL_HORIZON,
-    region: str | None = None,
-    project: str | None = None,
-    default_tier: str | None = None,
-    output_tokens: int | None = None,
-    cached_tokens: int | None = None,
-    ceiling_only: bool = False,
-) -> RequestProfile:
-    """With `ceiling_only`, the refusals and the ceiling are the same, but the other two costs are loose."""
-    body, batch_endpoint, in_batch = unwrap(request)
-    tariff = book.tariff(_model_named(body), provider)
-    model = tariff.model
-    endpoint = endpoint or batch_endpoint or endpoint_of(body, model.endpoints)
-    _check_served(model, endpoint)
-    parsed = ParsedBody(body, endpoint)
-    cached = 0 if cached_tokens is None else whole(cached_tokens, "cached_tokens")
-    if input_tokens is None:
-        require_content(body)
-        tokens = _count(parsed.prompt, tariff, endpoint, ceiling_only)
-        unseen = tuple(dict.fromkeys(parsed.prompt.unseen))
-        if unseen:
-            tokens = tokens._replace(expected=tokens.expected + cached)
-    else:
-        given = whole(input_tokens, "input_tokens")
-        tokens, unseen = TokenCount(given, given, given, "given"), ()
-    # The window of an embedding model limits each of its inputs, not their sum.
-    if endpoint != "embeddings" or isinstance(body.get("input"), str):
-        tokens = _within_window(tokens, parsed, model)
-    # A model that speaks only Messages caches what the request marks. Others cache unasked.
-    inputs = parsed.input_meters(endpoint != "messages" or len(model.endpoints) != 1)
-    tier, region = "batch" if in_batch else parsed.tier, parsed.region or region
-    conditions = RateConditions(
-        tier, default_tier, region, parsed.window, project, inputs, parsed.outputs, parsed.hosted.fees
-    )
-    output_hint = None if output_tokens is None else whole(output_tokens, "output_tokens")
-    horizon = seconds_in(within, "`within`", LONGEST_HORIZON)
-    profile = RequestProfile(
-        tariff, endpoint, conditions, to_instant(at), horizon, tokens, unseen,
-        parsed.output_limit, parsed.choices, parsed.hosted, output_hint, cached,
-    )  # fmt: skip
-    return _with_bands(profile)
-
-
-def _with_bands(profile: RequestProfile) -> RequestProfile:
-    """Raises if even the fewest tokens cannot be served as asked."""
-    profile.bands = options_by_band(profile.tariff, profile.conditions, profile.at, profile.within)
-    if refusal := profile.band_of(profile.tokens.low).refusal:
-        raise NotOfferedError(refusal)
-    return profile
+    def _count(self, body: Mapping[str, Any], prompt: Prompt, ceiling_only: bool) -> TokenCount:
+        if CONTENT_KEYS.isdisjoint(body):
+            raise InputError(
+                "the request has no `messages` or `input`: give a Chat Completions, Responses or Messages "
+                "body, or the count as `input_tokens`"
+            )
+        tokens = prompt.count(self.model, self.endpoint, ceiling_only)
+        # Where the input may pass a band or the context window, its floor can rule out a price or the call.
+        first_edge = min((*self.tariff.thresholds, self.model.context_window or NEVER))
+        if ceiling_only and tokens.method == "bytes" and (tokens.high or NEVER) > first_edge:
+            tokens = prompt.count(self.model, self.endpoint)
+        self.unseen = tuple(dict.fromkeys(prompt.unseen))
+        return tokens._replace(expected=tokens.expected + self.cached_hint) if self.unseen else tokens
 
 
 def _model_named(body: Any) -> str:
@@ -131,23 +140,14 @@ def _check_served(model: Model, endpoint: str) -> None:
         )
 
 
-def _count(prompt: Prompt, tariff: Tariff, endpoint: str, ceiling_only: bool) -> TokenCount:
-    tokens = prompt.count(tariff.model, endpoint, ceiling_only)
-    if not ceiling_only or tokens.method != "bytes":
-        return tokens
-    # Where the input may pass a band or the context window, its floor can rule out a price or the request.
-    first_edge = min((*tariff.thresholds, tariff.model.context_window or NEVER))
-    return tokens if (tokens.high or NEVER) <= first_edge else prompt.count(tariff.model, endpoint)
-
-
-def _within_window(tokens: TokenCount, parsed: ParsedBody, model: Model) -> TokenCount:
+def _within_window(tokens: TokenCount, body: Mapping[str, Any], model: Model) -> TokenCount:
     """The input must fit the context window, unless the provider may trim it."""
     window = model.context_window
     if window and (tokens.high is None or tokens.high > window):
         tokens = tokens._replace(expected=min(tokens.expected, window), high=window)
     # Truncation can begin as soon as the model's longest output would not fit.
     may_overflow = (tokens.high or 0) + (model.max_output_tokens or 0) >= (window or 0)
-    if parsed.edited or (parsed.truncated and may_overflow):
+    if body.get("context_management") or (may_overflow and body.get("truncation") == "auto"):
         return tokens._replace(low=0)
     if window and tokens.low > window:
         raise InputError(

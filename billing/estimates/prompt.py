@@ -7,9 +7,10 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from billing.errors import InputError
-from billing.estimates.images import InputImage, image_tokens
+from billing.estimates.images import image_tokens
 from billing.estimates.request_values import fields_of, list_in, object_in
-from billing.estimates.tokens import Range, count_by_bytes, most_by_bytes, tiktoken_counter
+from billing.estimates.tokens import Range, count_by_bytes, most_by_bytes
+from billing.estimates.vocabulary import tiktoken_counter
 from billing.tables.records import Model
 
 DEEPEST_CONTENT = 16
@@ -44,16 +45,9 @@ class TokenCount(NamedTuple):
     method: str  # "given", "bytes" or the name of a tiktoken vocabulary
 
 
-class _Framing(NamedTuple):
-    """The most tokens that a provider is taken to add of its own; docs/estimates.md gives the evidence."""
-
-    request: int
-    message: int
-    tools: int
-
-
-_KNOWN_FRAMING = _Framing(request=16, message=8, tools=400)
-_UNKNOWN_FRAMING = _Framing(request=200, message=16, tools=1_000)
+# The most tokens that a provider is taken to add for a request, for a message and for using tools, with a
+# known tokenizer and without one. docs/estimates.md gives the evidence.
+_KNOWN_FRAMING, _UNKNOWN_FRAMING = (16, 8, 400), (200, 16, 1_000)
 # Where the provider joins two texts, tokens may merge or a separator may come between them.
 _AT_A_JOIN = 2
 _MESSAGES_TOOL_PROMPT = 300
@@ -70,7 +64,7 @@ class Prompt:
         self.texts: list[str] = []
         self.calls: list[Any] = []
         self.schemas: list[Any] = []
-        self.images: list[InputImage] = []
+        self.images: list[tuple[str, str]] = []  # the base64 data and the `detail` of each
         self.unseen: list[str] = []
         self.added_tools: list[Any] = []  # those that an item of the conversation brings
         self.lifetimes: list[Any] = []  # the `ttl` of each cache marker; None for the default
@@ -151,21 +145,21 @@ class Prompt:
         """The tokens that the body shows. `high` is None if there is more, which `unseen` then names."""
         exact = tiktoken_counter(model.tokenizer)
         count = exact or (most_by_bytes if ceiling_only else count_by_bytes)
-        framing = _KNOWN_FRAMING if exact else _UNKNOWN_FRAMING
+        per_request, per_message, for_tools = _KNOWN_FRAMING if exact else _UNKNOWN_FRAMING
         low = likely = high = self.token_ids
         if self.messages:
             low += self.messages
             likely += 3 + 4 * self.messages
-            high += framing.request + framing.message * self.messages
+            high += per_request + per_message * self.messages
         for text in self.texts if exact else ["\n".join(self.texts)]:
             least, usual, most = count(text)
             low, likely, high = low + max(least - _AT_A_JOIN, 0), likely + usual, high + most + _AT_A_JOIN
         if self.calls or self.schemas or self.built_in_tools:
             usual, most = self._reworded(count, endpoint)
-            likely, high = likely + usual, high + most + framing.tools
-        for image in self.images:
-            usual, limit = image_tokens(image, model.id)
-            likely, high = likely + usual, high + (limit or 0) + framing.message
+            likely, high = likely + usual, high + most + for_tools
+        for data, detail in self.images:
+            usual, limit = image_tokens(data, detail, model.id)
+            likely, high = likely + usual, high + (limit or 0) + per_message
             if limit is None:
                 self.unseen.append("an image, for which this model has no known rule")
         method = str(model.tokenizer) if exact else "bytes"
@@ -204,12 +198,12 @@ def _is_plain_text(document: Mapping[str, Any]) -> bool:
     return source.get("type") == "text" and not document.get("citations")
 
 
-def _image(item: Mapping[str, Any], place: str) -> InputImage:
+def _image(item: Mapping[str, Any], place: str) -> tuple[str, str]:
     source = item.get("source") or item.get("image_url") or {}
     fields = {"url": source} if isinstance(source, str) else fields_of(source, place)
     url = str(fields.get("url", ""))
     data = url.partition(";base64,")[2] if url.startswith("data:") else str(fields.get("data", ""))
-    return InputImage(data, str(fields.get("detail") or item.get("detail") or "auto"))
+    return data, str(fields.get("detail") or item.get("detail") or "auto")
 
 
 def _json(value: Any) -> str:

@@ -4,12 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from billing.errors import InputError, NotOfferedError
-from billing.estimates.hosted_tools import hosted_work
 from billing.estimates.prompt import Prompt
 from billing.estimates.request_values import count_in, fields_of, list_in, object_in
 from billing.meters import METERS
 from billing.pricing.card import STANDARD
-from billing.sources.requests import read_request
 
 
 class Endpoint(NamedTuple):
@@ -24,62 +22,11 @@ ENDPOINTS = {
     "messages": Endpoint("/messages", ("system", "messages"), ("max_tokens",)),
     "embeddings": Endpoint("/embeddings", (), ()),
 }
-_CONTENT_KEYS = {"messages", "input", "instructions", "prompt", "previous_response_id", "conversation"}
+CONTENT_KEYS = {"messages", "input", "instructions", "prompt", "previous_response_id", "conversation"}
 _ONLY_IN_MESSAGES = {"system", "stop_sequences", "speed", "inference_geo", "output_config", "cache_control"}
 _ONLY_IN_CHAT = {"max_completion_tokens", "n", "response_format", "stream_options", "reasoning_effort"}
 _HELD_BY_PROVIDER = {"previous_response_id", "conversation", "prompt", "container"}
 _SCHEMAS = {"functions", "response_format", "text_format", "output_format", "text", "output_config"}
-
-
-class ParsedBody:
-    """The defaults are those of a body that says nothing of them."""
-
-    output_limit: int | None = None
-    outputs: tuple[str, ...] = ("output",)  # the output meters that it asks for
-    caches_unasked = True
-
-    def __init__(self, body: Mapping[str, Any], endpoint: str) -> None:
-        self.prompt = prompt = _prompt(body, endpoint)
-        for key in ENDPOINTS[endpoint].output_limits:
-            if key in body and (limit := count_in(body, key)) is not None:
-                self.output_limit = max(limit, self.output_limit or 0)
-        _, tier, region, window = read_request(body)
-        if endpoint == "messages":
-            tier = _speed(body)
-        # An SDK's marker for "not given" is falsy. With no tier, the project's default applies.
-        self.tier: str | None = tier if tier and tier != "auto" else None
-        self.region, self.window = region or None, window or None
-        if "prompt_cache_options" in body:
-            self._read_cache_options(object_in(body, "prompt_cache_options"))
-        if "modalities" in body and "audio" in list_in(body, "modalities"):
-            self.outputs = ("output", "audio_output")
-        if endpoint == "embeddings":
-            self.output_limit, self.outputs, self.caches_unasked = 0, (), False
-        self.choices = count_in(body, "n") or 1
-        self.truncated = body.get("truncation") == "auto"  # input that does not fit is dropped, not refused
-        self.edited = bool(body.get("context_management"))  # the provider may drop any part of the input
-        self.hosted = hosted_work(body, endpoint, prompt)
-
-    def input_meters(self, model_caches_unasked: bool) -> tuple[str, ...]:
-        """The meters that the input may be billed on. The longest-lived cache write comes last."""
-        prompt = self.prompt
-        caches = prompt.lifetimes or (model_caches_unasked and self.caches_unasked)
-        meters: tuple[str, ...] = ("input", "cache_read", "cache_write") if caches else ("input",)
-        if prompt.images:
-            meters = (("image_input", "image_cache_read") if caches else ("image_input",)) + meters
-        if prompt.audio:
-            meters = (("audio_input", "audio_cache_read") if caches else ("audio_input",)) + meters
-        if prompt.lifetimes:
-            named = {f"cache_write_{lifetime}" for lifetime in prompt.lifetimes}
-            meters += tuple(meter for meter in METERS if meter in named)
-        return meters
-
-    def _read_cache_options(self, options: Mapping[str, Any]) -> None:
-        self.caches_unasked = options.get("mode") != "explicit"
-        if options.get("ttl") and (self.prompt.lifetimes or self.caches_unasked):
-            self.prompt.lifetimes.append(options["ttl"])
-        if options.get("prewarm"):
-            self.output_limit = 0
 
 
 def unwrap(request: Any) -> tuple[Mapping[str, Any], str | None, bool]:
@@ -97,14 +44,6 @@ def unwrap(request: Any) -> tuple[Mapping[str, Any], str | None, bool]:
     return request, None, False
 
 
-def require_content(body: Mapping[str, Any]) -> None:
-    if _CONTENT_KEYS.isdisjoint(body):
-        raise InputError(
-            "the request has no `messages` or `input`: give a Chat Completions, Responses or Messages body, "
-            "or the count as `input_tokens`"
-        )
-
-
 def endpoint_of(body: Mapping[str, Any], offered: Sequence[str]) -> str:
     """The endpoint that a body is written for. One that fits several goes to one that the model has."""
     if "messages" in body or "max_tokens" in body or "max_completion_tokens" in body:
@@ -114,12 +53,12 @@ def endpoint_of(body: Mapping[str, Any], offered: Sequence[str]) -> str:
         return "messages" if only_messages and _ONLY_IN_CHAT.isdisjoint(body) else "chat_completions"
     if "embeddings" in offered and "max_output_tokens" not in body:
         return "embeddings"
-    if "max_output_tokens" in body or not _CONTENT_KEYS.isdisjoint(body):
+    if "max_output_tokens" in body or not CONTENT_KEYS.isdisjoint(body):
         return "responses"
     return next((name for name in offered if name in ENDPOINTS), "responses")
 
 
-def _prompt(body: Mapping[str, Any], endpoint: str) -> Prompt:
+def read_prompt(body: Mapping[str, Any], endpoint: str) -> Prompt:
     prompt, content_keys = Prompt(), ENDPOINTS[endpoint].content
     for key, value in body.items():
         if key in content_keys:
@@ -141,7 +80,39 @@ def _prompt(body: Mapping[str, Any], endpoint: str) -> Prompt:
     return prompt
 
 
-def _speed(body: Mapping[str, Any]) -> str:
+def output_limit(body: Mapping[str, Any], endpoint: str) -> int | None:
+    limit = None
+    for key in ENDPOINTS[endpoint].output_limits:
+        if key in body and (given := count_in(body, key)) is not None:
+            limit = max(given, limit or 0)
+    return 0 if endpoint == "embeddings" or object_in(body, "prompt_cache_options").get("prewarm") else limit
+
+
+def output_meters(body: Mapping[str, Any], endpoint: str) -> tuple[str, ...]:
+    if endpoint == "embeddings":
+        return ()
+    return ("output", "audio_output") if "audio" in list_in(body, "modalities") else ("output",)
+
+
+def input_meters(body: Mapping[str, Any], prompt: Prompt, caches_unasked: bool) -> tuple[str, ...]:
+    """The meters that the input may be billed on. The longest-lived cache write comes last."""
+    options, lifetimes = object_in(body, "prompt_cache_options"), prompt.lifetimes
+    implicit = options.get("mode") != "explicit"
+    if options.get("ttl") and (lifetimes or implicit):
+        lifetimes = [*lifetimes, options["ttl"]]
+    caches = lifetimes or (caches_unasked and implicit)
+    meters: tuple[str, ...] = ("input", "cache_read", "cache_write") if caches else ("input",)
+    if prompt.images:
+        meters = (("image_input", "image_cache_read") if caches else ("image_input",)) + meters
+    if prompt.audio:
+        meters = (("audio_input", "audio_cache_read") if caches else ("audio_input",)) + meters
+    if lifetimes:
+        named = {f"cache_write_{lifetime}" for lifetime in lifetimes}
+        meters += tuple(meter for meter in METERS if meter in named)
+    return meters
+
+
+def speed(body: Mapping[str, Any]) -> str:
     """In Messages, `service_tier` chooses among capacity contracts, and no project default applies."""
     if (tier := body.get("service_tier")) in ("fast", "priority", "flex", "ultrafast"):
         raise NotOfferedError(f'Messages has no `service_tier` "{tier}"; its fast mode is `speed: "fast"`')

@@ -21,7 +21,7 @@ def fields_of(value: Any, place: str) -> Mapping[str, Any]:
 
 
 def object_in(fields: Mapping[str, Any], key: str) -> Mapping[str, Any]:
-    return fields_of(fields.get(key) or {}, key)
+    return fields_of(value, key) if (value := fields.get(key)) else {}
 
 
 def list_in(fields: Mapping[str, Any], key: str) -> Sequence[Any]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from billing.errors import InputError, UnpricedError
 from billing.estimates.bounds import cheapest_start, expected_cost, expected_total_at
-from billing.estimates.profile import profile_request
+from billing.estimates.profile import RequestProfile
 from billing.meters import METERS
 from billing.money import EXACT, plain, shown
 from billing.pricing.book import PriceBook
@@ -193,7 +193,7 @@ def cheapest_time(
     """
     if isinstance(request, str):
         request, input_tokens = {"model": request}, USUAL_INPUT if input_tokens is None else input_tokens
-    profile = profile_request(
+    profile = RequestProfile(
         book, request, input_tokens, provider, at, within=0, region=region, project=project,
         default_tier=default_tier, output_tokens=output_tokens, cached_tokens=cached_tokens,
     )  # fmt: skip

@@ -1,19 +1,8 @@
-"""Token counts of text: by tiktoken where the model's vocabulary is known, and by its bytes elsewhere."""
+"""Token counts of text by its bytes, for a model whose vocabulary is not known."""
 
-import re
 import unicodedata
-from collections.abc import Callable
-from functools import cache
-
-from billing.estimates.vocabulary import load_encoder
 
 Range = tuple[int, int, int]  # the least, the likely and the greatest number of tokens
-
-# tiktoken's regular expression overflows its stack on a very long run of one kind of character. A cut before
-# the space between two words changes no token; any other cut moves the count by no more than the slack.
-_LONGEST_PIECE = 100_000
-_PIECE = re.compile(rf".{{1,{_LONGEST_PIECE}}}(?:\Z|(?<=\S)(?= \S))|.{{1,{_LONGEST_PIECE}}}", re.DOTALL)
-_SLACK_PER_CUT = 4
 
 _LONGEST_TOKEN_BYTES = 1_024
 # Hundredths of a token for each kind of byte (see `_kind`) and for some neighbouring pairs, fitted to four
@@ -70,21 +59,3 @@ def _growth(data: bytes) -> int:
 
 def _utf8(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
-
-
-@cache
-def tiktoken_counter(vocabulary: str | None) -> Callable[[str], Range] | None:
-    """A function that counts with that vocabulary, or None if it is not on this machine."""
-    encode = load_encoder(vocabulary) if vocabulary else None
-    if encode is None:
-        return None
-
-    def count(text: str) -> Range:
-        if len(text) <= _LONGEST_PIECE:
-            tokens = len(encode(text))
-            return tokens, tokens, tokens
-        counts = [len(encode(piece)) for piece in _PIECE.findall(text)]
-        tokens, slack = sum(counts), _SLACK_PER_CUT * len(counts)
-        return tokens - slack, tokens, tokens + slack
-
-    return count

@@ -1,4 +1,4 @@
-"""tiktoken's vocabularies, read from its cache and never from the network.
+"""Token counts by tiktoken, whose vocabularies are read from its cache and never from the network.
 
 Left to itself, tiktoken downloads a missing or damaged vocabulary with no timeout, which would put a stalled
 connection in front of the caller's request. So it is asked only for one that its cache holds intact.
@@ -6,17 +6,28 @@ connection in front of the caller's request. So it is asked only for one that it
 
 import hashlib
 import os
+import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
+
+from billing.estimates.tokens import Range
 
 # The SHA-256 hash that tiktoken expects of each.
 VOCABULARIES = {
     "o200k_base": "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d",
     "cl100k_base": "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7",
 }
+# tiktoken's regular expression overflows its stack on a very long run of one kind of character. A cut before
+# the space between two words changes no token; any other cut moves the count by no more than the slack.
+_LONGEST_PIECE = 100_000
+_PIECE = re.compile(rf".{{1,{_LONGEST_PIECE}}}(?:\Z|(?<=\S)(?= \S))|.{{1,{_LONGEST_PIECE}}}", re.DOTALL)
+_SLACK_PER_CUT = 4
 
 
-def load_encoder(name: str) -> Callable[[str], list[int]] | None:
+@cache
+def tiktoken_counter(name: str | None) -> Callable[[str], Range] | None:
+    """A function that counts with that vocabulary, or None if it is not on this machine."""
     try:
         if name not in VOCABULARIES or not (path := cache_path(name)):
             return None
@@ -25,7 +36,17 @@ def load_encoder(name: str) -> Callable[[str], list[int]] | None:
         import tiktoken
     except (OSError, ImportError):
         return None
-    return tiktoken.get_encoding(name).encode_ordinary
+    encode = tiktoken.get_encoding(name).encode_ordinary
+
+    def count(text: str) -> Range:
+        if len(text) <= _LONGEST_PIECE:
+            tokens = len(encode(text))
+            return tokens, tokens, tokens
+        counts = [len(encode(piece)) for piece in _PIECE.findall(text)]
+        tokens, slack = sum(counts), _SLACK_PER_CUT * len(counts)
+        return tokens - slack, tokens, tokens + slack
+
+    return count
 
 
 def cache_path(name: str) -> Path | None:

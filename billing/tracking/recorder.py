@@ -21,7 +21,7 @@ from billing.budgets.budget import Budget, Hold, ceiling_of, reserve_all
 from billing.budgets.store import outside_transaction
 from billing.errors import BillingError, IncompleteError, UnpricedError
 from billing.estimates.estimate import Estimate
-from billing.estimates.profile import profile_request
+from billing.estimates.profile import RequestProfile
 from billing.estimates.request_body import ENDPOINTS
 from billing.money import ZERO, plain
 from billing.pricing.book import PriceBook
@@ -134,7 +134,7 @@ class Call:
     def _estimate(self, **options: Any) -> Estimate:
         if self.endpoint and self.endpoint not in ENDPOINTS:
             raise UnpricedError("only chat completions, responses, messages and embeddings can be estimated")
-        profile = profile_request(
+        profile = RequestProfile(
             self.recorder.book, self.request, provider=self.provider, endpoint=self.endpoint,
             region=self.region, project=self.project, default_tier=self.recorder.default_tier, **options,
         )  # fmt: skip
