@@ -82,7 +82,13 @@ class Budget:
         currency: str | None = None,
         expires_after: float | timedelta = 3600,
     ) -> None:
-        given = _given_settings(currency, per, timezone)
+        if per not in (None, "day", "month", "total"):
+            raise InputError(f"per must be 'day', 'month' or 'total', not {per!r}")
+        given: dict[str, str] = {"per": per} if per else {}
+        if currency is not None:
+            given["currency"] = _text(currency, "the currency").upper()
+        if timezone is not None:
+            given["timezone"] = str(zone(timezone))
         self.name = _text(name, "the budget's name")
         self._expires_after = seconds_in(expires_after, "expires_after", LONGEST_HOLD)
         new_limit = None if limit is None else to_amount(limit, "the limit")
@@ -259,17 +265,6 @@ def _reserve_together(budgets: Sequence[Budget], ceiling: Cost | Amount, note: s
         balance = budgets[wanted.index(full.hold)]._balance(full.hold.period, full.totals)
         raise BudgetExceeded(refusal(balance, amount, ceiling)) from None
     return [Hold(budget, hold_id, amount) for budget, hold_id in zip(budgets, ids, strict=True)]
-
-
-def _given_settings(currency: str | None, per: str | None, timezone: str | None) -> dict[str, str]:
-    if per not in (None, "day", "month", "total"):
-        raise InputError(f"per must be 'day', 'month' or 'total', not {per!r}")
-    given = {
-        "currency": None if currency is None else _text(currency, "the currency").upper(),
-        "per": per,
-        "timezone": None if timezone is None else str(zone(timezone)),
-    }
-    return {setting: value for setting, value in given.items() if value is not None}
 
 
 def _text(value: str, what: str) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
+from typing import Any
 
 from billing.budgets.store import BudgetSettings, HoldRecord, NewHold, NoRoom, PeriodTotals, in_transaction
 from billing.errors import InputError
@@ -63,25 +64,17 @@ class SqliteStore:
         self._disconnect()
 
     def names(self) -> list[str]:
-        with self._transaction() as db:
-            return [name for (name,) in db.execute("SELECT name FROM budgets ORDER BY name")]
+        return [name for (name,) in self._run("SELECT name FROM budgets ORDER BY name")]
 
     def add(self, budget: str, limit: Decimal, settings: BudgetSettings) -> None:
-        with self._transaction(write=True) as db:
-            db.execute(
-                "INSERT OR IGNORE INTO budgets VALUES (?, ?, ?, ?, ?)", (budget, str(limit), *settings)
-            )
+        self._run("INSERT OR IGNORE INTO budgets VALUES (?, ?, ?, ?, ?)", budget, str(limit), *settings)
 
     def settings(self, budget: str) -> BudgetSettings | None:
-        with self._transaction() as db:
-            row = db.execute(
-                "SELECT currency, per, timezone FROM budgets WHERE name = ?", (budget,)
-            ).fetchone()
-        return BudgetSettings(*row) if row else None
+        rows = self._run("SELECT currency, per, timezone FROM budgets WHERE name = ?", budget)
+        return BudgetSettings(*rows[0]) if rows else None
 
     def set_limit(self, budget: str, limit: Decimal) -> None:
-        with self._transaction(write=True) as db:
-            db.execute("UPDATE budgets SET cap = ? WHERE name = ?", (str(limit), budget))
+        self._run("UPDATE budgets SET cap = ? WHERE name = ?", str(limit), budget)
 
     def totals(self, budget: str, period: str) -> PeriodTotals:
         with self._transaction() as db:
@@ -129,6 +122,11 @@ class SqliteStore:
     def disconnect(self) -> None:
         with in_transaction, self._lock:
             self._disconnect()
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        """One statement, as a transaction of its own."""
+        with self._transaction(write=not statement.startswith("SELECT")) as db:
+            return db.execute(statement, values).fetchall()
 
     @contextmanager
     def _transaction(self, write: bool = False) -> Iterator[sqlite3.Cursor]:

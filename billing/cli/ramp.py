@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from billing.cli import log_options
-from billing.cli.estimate import Project, Region
+from billing.cli.estimate import Project, Region, print_result
 from billing.cli.options import At, Json, Tables, load_catalog, print_json
 from billing.errors import InputError, quoted
 from billing.money import EXACT, to_decimal
@@ -38,10 +38,7 @@ def plan(
     typical: dict[str, Any] = {name: count for name, count in given.items() if count is not None}
     rates = _rate(start, "--from"), _rate(target, "--to")
     result = load_catalog(tables).plan_ramp(model, *rates, at=at, region=region, project=project, **typical)
-    if as_json:
-        print_json(result.to_dict())
-    else:
-        print(result)
+    print_result(result, as_json)
 
 
 @ramp.command()

@@ -1,10 +1,10 @@
 """A cap on the requests in flight to one model, which threads and event loops can wait on alike."""
 
-import asyncio
 import threading
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
+from contextlib import contextmanager
 
 from billing.errors import BillingError, InputError
 from billing.pricing.book import PriceBook
@@ -21,23 +21,19 @@ class InFlightCap:
         # Re-entrant, as the garbage collector may close a forgotten stream while its thread is in here.
         self._lock = threading.RLock()
 
-    def enter(self, timeout: float | None) -> None:
-        """Wait for a place, or raise TimeoutError."""
-        if turn := self._queue():
-            try:
-                turn.result(timeout)
-            except BaseException:
-                self._give_up(turn)
-                raise
-
-    async def enter_async(self, timeout: float | None) -> None:
-        if turn := self._queue():
-            try:
-                async with asyncio.timeout(timeout):
-                    await asyncio.wrap_future(turn)
-            except BaseException:
-                self._give_up(turn)
-                raise
+    @contextmanager
+    def queue(self) -> Iterator[Future[None]]:
+        """Gives a future that is done once there is a place. An exception in the block gives the place up."""
+        turn: Future[None] = Future()
+        try:
+            with self._lock:
+                self._waiting.append(turn)
+                self._admit()
+            yield turn
+        except BaseException:
+            if not turn.cancel():
+                self.leave()
+            raise
 
     def leave(self, status: int | None = None) -> None:
         """Free a place. Each overload after the first in a row halves the places; a success adds one back."""
@@ -52,16 +48,6 @@ class InFlightCap:
             self._inside -= 1
             self._admit()
 
-    def _queue(self) -> Future[None] | None:
-        with self._lock:
-            if self._inside < self._places and not self._waiting:
-                self._inside += 1
-                return None
-            turn: Future[None] = Future()
-            self._waiting.append(turn)
-            self._admit()
-            return turn
-
     def _admit(self) -> None:
         while self._waiting and self._inside < self._places:
             self._inside += 1
@@ -70,10 +56,6 @@ class InFlightCap:
                 turn.set_result(None)
             else:
                 self._inside -= 1
-
-    def _give_up(self, turn: Future[None]) -> None:
-        if not turn.cancel():
-            self.leave()
 
 
 class ModelCaps:

@@ -60,7 +60,7 @@ class Call:
     Only the first of `unsent`, `rejected`, `lost` and `served` counts.
     """
 
-    on_end: Callable[[], None] | None = None
+    on_end: Callable[..., None] | None = None
     resumed_id: str | None = None  # set if this only fetches an earlier call's background response
 
     def __init__(
@@ -168,7 +168,7 @@ class Call:
         usage = self._placed(usage)
         if running:
             usage = usage.replace(incomplete="it is still running")
-        if usage.incomplete and not usage.counts.get("input_tokens"):
+        if usage.incomplete and not (usage.counts.get("input_tokens") or usage.counts.get("output_tokens")):
             usage = self._with_least_input(usage)
         self._record(usage, running)
 
@@ -187,7 +187,7 @@ class Call:
         )
 
     def _with_least_input(self, usage: Usage) -> Usage:
-        """With no input reported, the floor is the cheapest way in which the input can have been billed."""
+        """With no tokens reported, the floor is the cheapest way in which the input can have been billed."""
         try:
             low = self._estimate(at=usage.at, within=0).low
         except BillingError:

@@ -4,8 +4,10 @@ The SDKs call `send` once for each attempt, from inside their own retry loops, w
 used. It is built on the library of the client that it wraps, httpx2 or httpx, so neither is imported here.
 """
 
+import asyncio
 import sys
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import cache, partial
 from types import ModuleType
@@ -17,10 +19,9 @@ from billing.errors import BillingError, InputError
 from billing.reading.files import parse_json
 from billing.sources.streams import Stream
 from billing.tracking.endpoints import FREE, UNPRICED, endpoint_of_post, stored_response
-from billing.tracking.events import Events
 from billing.tracking.in_flight import InFlightCap, ModelCaps
 from billing.tracking.recorder import Call, Recorder
-from billing.tracking.relay import AsyncRelay, SyncRelay
+from billing.tracking.relay import Relay
 
 # With these, something in between gave up waiting, and the model may have run all the same.
 _GAVE_UP_STATUSES = (408, 502, 504, 524)
@@ -66,10 +67,8 @@ class TrackedHttpClient:
         self.inner, self.recorder, self.caps = inner, recorder, caps
         self._http, self._sdk_error = http, sdk_error
         self._unsent = (BillingError, *(getattr(http, name) for name in _UNSENT))
-        self._provider_of, self._region_of = (
-            cache(recorder.book.provider_of_host),
-            cache(recorder.book.region_of_host),
-        )
+        self._provider_of = cache(recorder.book.provider_of_host)
+        self._region_of = cache(recorder.book.region_of_host)
 
     @property
     def is_closed(self) -> bool:
@@ -98,10 +97,11 @@ class TrackedHttpClient:
         return self.caps.cap_for(self.recorder.book, call.model, call.provider)
 
     @contextmanager
-    def _entering(self, cap: InFlightCap, call: Call, request: Any) -> Iterator[float | None]:
+    def _queue(self, cap: InFlightCap, call: Call, request: Any) -> Iterator[tuple[Future[None], float]]:
         """A request waits for a place in flight as long as it would for a connection, and fails alike."""
         try:
-            yield request.extensions.get("timeout", {}).get("pool")
+            with cap.queue() as turn:
+                yield turn, request.extensions.get("timeout", {}).get("pool")
         except TimeoutError:
             message = f"max_in_flight: no place came free for {call.model}"
             raise self._http.PoolTimeout(message, request=request) from None
@@ -135,13 +135,11 @@ class TrackedHttpClient:
         else:
             call.lost(type(error).__name__)
 
-    def _answered(
-        self, call: Call, cap: InFlightCap | None, response: Any, hide_usage: bool
-    ) -> tuple[Any, bool]:
+    def _answered(self, call: Call, response: Any, hide_usage: bool) -> tuple[Any, bool]:
         """The response for the SDK, and whether it is one JSON body that must now be read and priced."""
         kind = response.headers.get("content-type", "")
-        if cap:
-            call.on_end = partial(cap.leave, response.status_code)
+        if call.on_end:  # the cap learns of overloads from the status
+            call.on_end = partial(call.on_end, response.status_code)
         if response.status_code in _GAVE_UP_STATUSES:
             call.lost(f"HTTP {response.status_code}")
         elif not response.is_success:
@@ -156,12 +154,11 @@ class TrackedHttpClient:
 
     def _relayed(self, call: Call, response: Any, hide_usage: bool) -> Any:
         """The relay gives decoded bytes, so the headers must no longer say that they are compressed."""
-        http, is_sync = self._http, isinstance(self, _SyncClient)
-        bases = (SyncRelay, http.SyncByteStream) if is_sync else (AsyncRelay, http.AsyncByteStream)
-        return http.Response(
+        relay = _joined(Relay, self._http.SyncByteStream, self._http.AsyncByteStream)
+        return self._http.Response(
             response.status_code,
             headers=[pair for pair in response.headers.raw if pair[0].lower() not in _ENCODING_HEADERS],
-            stream=_joined(*bases)(response, Events(hide_usage), partial(_stream_ended, call)),
+            stream=relay(response, hide_usage, partial(_stream_ended, call)),
             request=response.request,
             extensions=response.extensions,
             history=response.history,
@@ -174,12 +171,12 @@ class _SyncClient(TrackedHttpClient):
         if call is None:
             return self.inner.send(request, stream=stream, **options)
         if cap := self._cap(call):
-            with self._entering(cap, call, request) as seconds:
-                cap.enter(seconds)
+            with self._queue(cap, call, request) as (turn, seconds):
+                turn.result(seconds)
         sent = self._prepared(call, request)
         try:
             response = self.inner.send(sent, stream=True, **options)
-            response, whole = self._answered(call, cap, response, hide_usage=sent is not request)
+            response, whole = self._answered(call, response, hide_usage=sent is not request)
             if whole:
                 _body_arrived(call, response.read())
             elif not stream:
@@ -201,12 +198,14 @@ class _AsyncClient(TrackedHttpClient):
         if call is None:
             return await self.inner.send(request, stream=stream, **options)
         if cap := self._cap(call):
-            with self._entering(cap, call, request) as seconds:
-                await cap.enter_async(seconds)
+            with self._queue(cap, call, request) as (turn, seconds):
+                if not turn.done():
+                    async with asyncio.timeout(seconds):
+                        await asyncio.wrap_future(turn)
         sent = self._prepared(call, request)
         try:
             response = await self.inner.send(sent, stream=True, **options)
-            response, whole = self._answered(call, cap, response, hide_usage=sent is not request)
+            response, whole = self._answered(call, response, hide_usage=sent is not request)
             if whole:
                 _body_arrived(call, await response.aread())
             elif not stream:

@@ -22,6 +22,7 @@ class Provider(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.input_tokens, self.cached_tokens, self.output_tokens, self.searches = 10, 0, 5, 0
+        self.other_counts = {}  # added to the usage of every answer
         self.project_tier = "default"
         self.ramp_limited = False
         self.served_model = None
@@ -68,6 +69,7 @@ def chat(provider, body, head):
         "prompt_tokens": provider.input_tokens,
         "prompt_tokens_details": {"cached_tokens": provider.cached_tokens},
         "completion_tokens": provider.output_tokens,
+        **provider.other_counts,
     }
     head = {**head, "created": int(time.time()), "service_tier": provider.tier(body)}
     choice = {
@@ -98,6 +100,7 @@ def responses(provider, body, head):
             "input_tokens": provider.input_tokens,
             "input_tokens_details": {"cached_tokens": provider.cached_tokens},
             "output_tokens": provider.output_tokens,
+            **provider.other_counts,
         },
     }
     begun = {
@@ -124,6 +127,7 @@ def messages(provider, body, head):
         "input_tokens": provider.input_tokens - provider.cached_tokens,
         "cache_read_input_tokens": provider.cached_tokens,
         "output_tokens": provider.output_tokens,
+        **provider.other_counts,
     }
     message = {**head, "type": "message", "role": "assistant", "content": [], "usage": usage}
     events = [

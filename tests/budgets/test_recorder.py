@@ -6,10 +6,9 @@ from decimal import Decimal
 import pytest
 
 import billing
-from billing.tracking import recorder as recording
 from billing.tracking.recorder import Call, Recorder
 from billing.tracking.usage_log import UsageLog
-from tests.budgets.callers import PROMPT, SOL, Way
+from tests.budgets.callers import PROMPT, SOL, WAYS, Way
 
 REQUEST = {"model": SOL, "input": PROMPT, "max_output_tokens": 100}
 RESPONSE = {"id": "id_1", "model": SOL, "usage": {"input_tokens": 10, "output_tokens": 5}}
@@ -27,14 +26,8 @@ def reserved(recorder, request=REQUEST):
 
 
 @pytest.fixture
-def unknown_count(monkeypatch):
-    """Every response that can be read also has a count that is not understood."""
-    read_usage = recording.read_usage
-
-    def read(response, request):
-        return read_usage(response, request).replace(incomplete="dream_tokens is unknown")
-
-    monkeypatch.setattr(recording, "read_usage", read)
+def unknown_count(provider):
+    provider.other_counts = {"kv_cache_hit_token_count": 9_000}
 
 
 def test_only_the_first_ending_counts(recorder, budget, rows):
@@ -60,9 +53,7 @@ def test_a_running_response_keeps_no_prompt_and_is_settled_once_as_it_was_asked_
     assert [row.get("status") for row in rows()] == ["incomplete", None]
 
 
-@pytest.mark.parametrize(
-    "way", [Way("chat"), Way("responses", True, True), Way("messages", stream=True)], ids=str
-)
+@pytest.mark.parametrize("way", WAYS, ids=str)
 def test_a_count_that_is_not_understood_is_never_settled_at_its_floor(
     way, unknown_count, tracked, budget, rows
 ):
@@ -70,7 +61,7 @@ def test_a_count_that_is_not_understood_is_never_settled_at_its_floor(
     (row,), (hold,) = rows(), budget.holds()
     assert (row["status"], row["output_tokens"], "computed_cost" in row) == ("incomplete", 5, False)
     assert 0 < Decimal(row["floor"]) < hold.reserved == budget.spent
-    assert (hold.state, "dream_tokens" in hold.note) == ("expired", True)
+    assert (hold.state, "kv_cache_hit_token_count" in hold.note) == ("expired", True)
 
 
 def test_nor_is_one_in_a_background_response(unknown_count, provider, tracked, budget, rows):
@@ -83,7 +74,15 @@ def test_nor_is_one_in_a_background_response(unknown_count, provider, tracked, b
         ("incomplete", 0),
         ("incomplete", 1_000),
     ]
-    assert [(hold.state, hold.amount) for hold in budget.holds()] == [("expired", Decimal("0.02004"))]
+    # The floor is the output alone, as the unknown count may cover all of the input.
+    assert [(hold.state, hold.amount) for hold in budget.holds()] == [("expired", Decimal("0.02"))]
+
+
+def test_such_a_response_keeps_the_tier_that_served_it(unknown_count, tracked, rows):
+    way = Way("responses")
+    way.ask(tracked(way), service_tier="fast")
+    (row,) = rows()
+    assert (row["service_tier"], row.get("requested_tier"), row["floor"]) == ("priority", "fast", "0.0002")
 
 
 def test_a_structure_in_place_of_a_name_is_not_logged(recorder, rows):
