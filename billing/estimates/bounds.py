@@ -1,7 +1,6 @@
 """The least, the expected and the greatest cost of a request, and the time at which it is cheapest."""
 
 from decimal import Decimal
-from operator import attrgetter
 
 from billing.errors import NotOfferedError, UnpricedError
 from billing.estimates.profile import RequestProfile
@@ -16,22 +15,23 @@ USUAL_OUTPUT = 500
 USUAL_SEARCH_CONTENT = 8_000
 # Providers do not cache a shorter prompt.
 SHORTEST_CACHED = 1_024
-_total = attrgetter("total")
 
 
 def floor(request: RequestProfile) -> Cost:
     least, _, most, _ = request.tokens
-    costs = []
+    best = None
     for band in request.bands:
         if band.most < least or (most is not None and band.least > most and request.hosted.passes == 1):
             continue
         for option in band.cheapest:
             quantities = {option.input_meter: max(least, band.least)}
             reasons = (*option.reasons, "The model writes nothing.")
-            costs.append(_cost(option.card, quantities, max(option.since, request.at), reasons))
-    if not costs:
+            cost = _cost(option.card, quantities, max(option.since, request.at), reasons)
+            if best is None or cost.total < best.total:
+                best = cost
+    if best is None:
         raise NotOfferedError(request.bands[-1].unpriced[0])
-    return min(costs, key=_total)
+    return best
 
 
 def expected_cost(request: RequestProfile) -> Cost:
@@ -60,7 +60,7 @@ def ceiling(request: RequestProfile) -> tuple[Cost | None, tuple[str, ...]]:
     unbounded = request.hosted.unbounded
     if most is None or output is None:
         return None, unbounded + (why_input if most is None else ()) + (why_output if output is None else ())
-    costs = []
+    best = None
     for band in request.bands:
         if band.least > most or band.most < request.tokens.low:
             continue
@@ -70,10 +70,10 @@ def ceiling(request: RequestProfile) -> tuple[Cost | None, tuple[str, ...]]:
             if request.hosted.calls:
                 quantities[option.fee_meter] = request.hosted.calls
             reasons = option.reasons + why_input + why_output
-            costs.append(_cost(option.card, quantities, max(option.since, request.at), reasons))
-    if unbounded:
-        return None, tuple(dict.fromkeys(unbounded))
-    return max(costs, key=_total, default=None), ()
+            cost = _cost(option.card, quantities, max(option.since, request.at), reasons)
+            if best is None or cost.total > best.total:
+                best = cost
+    return (None, tuple(dict.fromkeys(unbounded))) if unbounded else (best, ())
 
 
 def cheapest_start(request: RequestProfile, deadline: int) -> int:

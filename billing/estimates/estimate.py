@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from functools import cached_property
 from typing import Any
 
 from billing.estimates.advice import advice
@@ -31,6 +30,10 @@ class Estimate(Result):
     If `high` is None, `unbounded` says why, and what to set.
     """
 
+    # A budget reads only the ceiling, so the other two costs are worked out when they are first read.
+    _low: Cost | None = None
+    _expected: Cost | None = None
+
     def __init__(self, profile: RequestProfile) -> None:
         self.profile = profile
         self.provider, self.model = profile.model.provider, profile.model.id
@@ -38,16 +41,19 @@ class Estimate(Result):
         self.high, self.unbounded = ceiling(profile)
         if self.high is None:
             # A rate may be missing. If the other two costs need it, that is raised now.
-            self.low, self.expected = floor(profile), expected_cost(profile)
+            self._low, self._expected = floor(profile), expected_cost(profile)
 
-    # A budget reads only the ceiling, so the other two costs are worked out when they are first read.
-    @cached_property
+    @property
     def low(self) -> Cost:
-        return floor(self.profile)
+        if self._low is None:
+            self._low = floor(self.profile)
+        return self._low
 
-    @cached_property
+    @property
     def expected(self) -> Cost:
-        return expected_cost(self.profile)
+        if self._expected is None:
+            self._expected = expected_cost(self.profile)
+        return self._expected
 
     @property
     def currency(self) -> str:
