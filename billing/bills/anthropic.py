@@ -26,7 +26,7 @@ def cost(row: BillRow) -> BillLine:
     charged_for = row.text("meter") if (cost_type or "token").lower() in ("token", "tokens") else cost_type
     meter = meter_named(charged_for) if charged_for else None
     description = row.text("description") or ", ".join(filter(None, (model, charged_for)))
-    line = replace(line, item=line.item._replace(model=model, meter=meter), description=description)
+    line = replace(line.with_item(model=model, meter=meter), description=description)
     if row.is_page:
         # The API counts in cents, and the CSV in dollars.
         line = replace(line, billed_cost=EXACT.scaleb(line.billed_cost, -2))
@@ -41,8 +41,7 @@ def usage(row: BillRow) -> BillLine:
 
 def _with_tier(line: BillLine) -> BillLine:
     """The CSV calls the standard tier `message`."""
-    is_standard = (line.item.tier or "").lower() == "message"
-    return replace(line, item=line.item._replace(tier="standard")) if is_standard else line
+    return line.with_item(tier="standard") if (line.item.tier or "").lower() == "message" else line
 
 
 FORMAT = BillFormat(

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from billing.bills.spans import Span
 from billing.meters import Quantity
@@ -51,6 +52,9 @@ class BillLine(Struct, frozen=True, gc=False):
     request_ids: tuple[str, ...] = ()
     counts: Mapping[str, Quantity] | None = None  # a usage export has these in place of a cost
 
+    def with_item(self, **changes: Any) -> "BillLine":
+        return replace(self, item=self.item._replace(**changes))
+
 
 @dataclass
 class Export:
@@ -61,5 +65,6 @@ class Export:
     lines: list[BillLine] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     has_more: bool = False
     subject: str | None = None  # a provider has separate pages for costs, tokens, searches and so on

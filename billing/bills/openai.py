@@ -32,9 +32,9 @@ def usage(row: BillRow) -> BillLine:
     line = row.usage_line({**COUNTS, searches: "num_requests"})
     counts = line.counts or {}
     if (row.text("batch") or "").lower() in ("true", "1"):
-        line = replace(line, item=line.item._replace(tier="batch"))
+        line = line.with_item(tier="batch")
     if len(meters := [*split(counts)]) == 1 and not counts["input_tokens"] + counts["output_tokens"]:
-        return replace(line, item=line.item._replace(meter=meters[0]))
+        return line.with_item(meter=meters[0])
     return replace(line, requests=int(row.count("num_model_requests")))
 
 

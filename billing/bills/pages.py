@@ -1,8 +1,8 @@
 """The pages of vendors' cost and usage APIs, which share one outline: buckets of time, each with results."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from billing.bills.formats import format_of_bucket
@@ -10,43 +10,70 @@ from billing.bills.lines import BillLine, Export
 from billing.bills.rows import BillFormat, BillRow, roles_of
 from billing.bills.spans import Span
 from billing.errors import InputError
-from billing.reading.files import MEBIBYTE, parse_json
+from billing.reading.database import Database
+from billing.reading.files import MEBIBYTE
 from billing.reading.inputs import Input
+from billing.reading.json_files import blocks_of
+from billing.reading.json_text import parse_line
 from billing.reading.times import DAY, read_time
 
 LARGEST_FILE = 256 * MEBIBYTE
-_OUTLINE = re.compile(
-    r'[\s\[]*\{[^\[]{0,2000}?("data"\s*:\s*\[\s*(\]|\{[^\[]*?"results"\s*:)|"results"\s*:\s*\[)'
-)
-_NEXT_DOCUMENT = re.compile(r"(?<=\})\s*\n(?=\{)")
+LONE_PAGE = 4 * MEBIBYTE
 
 
-def pages_in(source: object, number: int) -> list[tuple[str, Any]]:
-    """Each page's name and JSON, from a dict, an SDK object or a file. Anything else has none.
-
-    A file may hold one page, an array of them, or one after another.
-    """
+def read_pages(db: Database, source: object, number: int, is_usage: bool) -> list[Export]:
+    """The pages in a dict, an SDK object or a file. Anything else, such as a log, has none."""
     if hasattr(source, "model_dump"):
         source = source.model_dump(mode="json")
     if isinstance(source, Mapping):
-        return [(f"page {number}", parse_json(json.dumps(source, default=str), "the page"))]
-    if not isinstance(source, Input) or source.kind != "json":
+        return [_read_page(f"page {number}", parse_line(json.dumps(source, default=str)), is_usage)]
+    if not isinstance(source, Input) or source.kind != "json" or not _starts_with_page(db, source):
         return []
-    with source.binary() as stream:
-        if not _OUTLINE.match(stream.read(4096).decode("utf-8-sig", "replace")):
-            return []
-    with source.text() as file:
-        text, label = file.read(LARGEST_FILE + 1), source.label
-    if len(text) > LARGEST_FILE:
-        raise InputError(f"{label}: is larger than the limit of {LARGEST_FILE // MEBIBYTE} MiB")
-    documents = [parse_json(each, label) for each in _NEXT_DOCUMENT.split(text)]
-    pages = [page for each in documents for page in (each if isinstance(each, list) else [each])]
-    if all(isinstance(page, dict) and "results" in page for page in pages):
+    pages = list(_values_in(db, source))
+    if all(map(_is_bucket, pages)):
         pages = [{"data": pages}]
-    return [(f"{label}, page {n}" if pages[1:] else label, page) for n, page in enumerate(pages, 1)]
+    names = [f"{source.label}, page {n}" for n in range(1, len(pages) + 1)] if pages[1:] else [source.label]
+    return [_read_page(name, page, is_usage) for name, page in zip(names, pages, strict=True)]
 
 
-def read_page(name: str, page: Any, is_usage: bool) -> Export:
+def _values_in(db: Database, file: Input) -> Iterator[Any]:
+    """A file may hold one value, an array of them, or one after another."""
+    for value in _parsed(db, file):
+        yield from value if isinstance(value, list) else [value]
+
+
+def _parsed(db: Database, file: Input) -> Iterator[Any]:
+    # DuckDB, which cuts up indented files, refuses half a surrogate pair. A lone page needs no cutting.
+    with file.binary() as stream, suppress(InputError):
+        if len(text := stream.read(LONE_PAGE)) < LONE_PAGE:
+            yield parse_line(text)
+            return
+    size = 0
+    for block in blocks_of(db, file, 2**16, is_one=lambda _: False):
+        if (size := size + block.size) > LARGEST_FILE:
+            raise InputError(f"{file.label}: is larger than the limit of {LARGEST_FILE // MEBIBYTE} MiB")
+        try:
+            yield from map(parse_line, filter(bytes.strip, block.lines()))
+        except InputError as error:
+            raise InputError(f"{file.label}: {error}") from None
+
+
+def _starts_with_page(db: Database, file: Input) -> bool:
+    """If its start cannot be read, it is left for the reader of logs, which says why."""
+    with suppress(InputError):
+        match next(_values_in(db, file), None):
+            case {"data": [] | [{"results": _}, *_]}:
+                return True
+            case value:
+                return _is_bucket(value)
+    return False
+
+
+def _is_bucket(value: Any) -> bool:
+    return isinstance(value, dict) and "results" in value and format_of_bucket(value) is not None
+
+
+def _read_page(name: str, page: Any, is_usage: bool) -> Export:
     """A result that cannot be read becomes a problem, and the rest are kept."""
     if not isinstance(page, dict) or not isinstance(page.get("data"), list):
         raise InputError(f"{name}: is not a page of a cost or usage report, which has a `data` array")

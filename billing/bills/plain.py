@@ -14,8 +14,8 @@ def cost(row: BillRow) -> BillLine:
     names = ", ".join(filter(None, (model, meter)))
     known = meter_named(meter or "") or meter_named(model or "")
     if known or (model and description and not meter):
-        item = line.item._replace(model=None if meter_named(model or "") else model, meter=known)
-        return described(replace(line, item=item), description or names)
+        line = line.with_item(model=None if meter_named(model or "") else model, meter=known)
+        return described(line, description or names)
     line = described(line, names or description or "")
     is_unknown_meter = meter and line.category == "usage" and not line.item.meter
     return replace(line, category="other") if is_unknown_meter else line

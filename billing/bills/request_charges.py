@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 
 from msgspec.structs import replace
 
@@ -29,11 +28,26 @@ class RequestCharges:
     """The per-request rows of one or more sheets, in a temporary table beside the log's `requests`."""
 
     db: Database
+    has_requests: bool  # the database holds a log, and not a usage export
     table: str = field(default_factory=lambda: f"charges_{uuid.uuid4().hex}")
     labels: list[str] = field(default_factory=list)
     currencies: set[str] = field(default_factory=set)
 
-    def is_statement(self, sheet: BillSheet) -> bool:
+    def read(self, sheet: BillSheet) -> Export:
+        """The sheet's lines, less those that are kept here as charges, checked against its totals rows."""
+        is_statement = self.has_requests and self._is_statement(sheet)
+        export = self._add(sheet) if is_statement else sheet.read()
+        if not is_statement and sheet.roles.get("id") not in (None, "id"):
+            export.notes.append(
+                f"No request id of {sheet.sheet.label} is in the usage, so totals are compared"
+            )
+        if sheet.sheet.totals and not export.problems:
+            export.problems += sheet.check_totals(
+                [*export.lines, self._last_sum()] if is_statement else export.lines
+            )
+        return export
+
+    def _is_statement(self, sheet: BillSheet) -> bool:
         """An `id` may number the invoice's own lines. It names requests if the log has one of them."""
         if "id" not in sheet.roles or "meter" in sheet.roles:
             return False
@@ -43,7 +57,7 @@ class RequestCharges:
             self.db.execute(f"SELECT 1 FROM requests WHERE id IN ({each}) LIMIT 1").fetchall() for each in ids
         )
 
-    def add(self, sheet: BillSheet) -> Export:
+    def _add(self, sheet: BillSheet) -> Export:
         """Keep the sheet's readable charges for requests. Returns its other rows, as ordinary lines."""
         cells, column, source = sheet.cells, sheet.column, len(self.labels)
         amount = cells.amounts(column("amount"), sheet.mark)
@@ -82,13 +96,11 @@ class RequestCharges:
     def close(self) -> None:
         self.db.execute(f"DROP TABLE IF EXISTS {self.table}; DROP TABLE IF EXISTS {self.table}_joined")
 
-    def last_total(self) -> tuple[Decimal, Decimal]:
-        """The sum of the sheet added last, and its tolerance."""
-        query = (
-            f"SELECT sum(amount), sum(tolerance) FROM ({self._rows()}) WHERE source = {len(self.labels) - 1}"
-        )
-        [(total, tolerance)] = self.db.execute(query).fetchall()
-        return total or ZERO, tolerance or ZERO
+    def _last_sum(self) -> BillLine:
+        """The charges of the sheet added last, as one line."""
+        own = f"FROM ({self._rows()}) WHERE source = {len(self.labels) - 1}"
+        [(total, tolerance)] = self.db.execute(f"SELECT sum(amount), sum(tolerance) {own}").fetchall()
+        return BillLine(0, 0, Item(), total or ZERO, "", tolerance=tolerance or ZERO)
 
     def _rows(self) -> str:
         """SQL for the usable rows, with each amount as an exact number and the tolerance of its digits."""

@@ -78,20 +78,16 @@ class BillFormat:
 
         A bill that marks some lines as fast or long means the rest as standard and short.
         """
-        named = {
-            line.item for line in lines if line.category == "usage" and (line.item.model or line.item.meter)
-        }
-        tier = "standard" if self.marks_every_tier or any(item.tier for item in named) else None
-        long = False if self.marks_every_tier or any(item.long is not None for item in named) else None
-        items = {item: item._replace(tier=item.tier or tier, long=item.long or long) for item in named}
-        return with_tolerances(
-            [
-                replace(line, item=items[line.item])
-                if line.category == "usage" and line.item in items
-                else line
-                for line in lines
-            ]
-        )
+        usage = [line.item for line in lines if _names_usage(line)]
+        tier = "standard" if self.marks_every_tier or any(item.tier for item in usage) else None
+        long = False if self.marks_every_tier or any(item.long is not None for item in usage) else None
+        items = {item: item._replace(tier=item.tier or tier, long=item.long or long) for item in set(usage)}
+        lines = [replace(line, item=items[line.item]) if _names_usage(line) else line for line in lines]
+        return with_tolerances(lines)
+
+
+def _names_usage(line: BillLine) -> bool:
+    return line.category == "usage" and bool(line.item.model or line.item.meter)
 
 
 @lru_cache(maxsize=256)
@@ -169,9 +165,8 @@ class BillRow(Struct, frozen=True, gc=False):
             column: sum(self.count(name, BY_COLUMN[column].fractional) for name in names.split())
             for column, names in fields.items()
         }
-        line, size = self.line(), Decimal(sum(split(counts).values()))
-        item = line.item._replace(model=self.text("model"), meter="input")
-        return replace(line, item=item, counts=counts, quantity=size, requests=0)
+        line = self.line().with_item(model=self.text("model"), meter="input")
+        return replace(line, counts=counts, quantity=Decimal(sum(split(counts).values())), requests=0)
 
 
 @lru_cache(maxsize=256)

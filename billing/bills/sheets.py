@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from decimal import Decimal
 from functools import cache, cached_property
 
 from msgspec.structs import replace
@@ -52,20 +51,13 @@ class BillSheet:
         figures = {self.roles[role] for role in roles if role in self.roles}
         if self.is_usage:
             figures = set(self.sheet.columns) - {self.roles.get("start"), self.roles.get("end")}
-        # Only a comma or a second point can speak for a decimal comma, and looking for those is quick.
-        doubts = (f"contains({cell}, ',') OR {cell} LIKE '%.%.%'" for cell in map(identifier, figures))
-        query = f"SELECT 1 FROM {self.sheet.sql} WHERE {' OR '.join(doubts)} LIMIT 1"
-        if self.sheet.usual_mark and not self.db.execute(query).fetchall():
-            return self.sheet.usual_mark
         return self.cells.decimal_mark(*map(identifier, figures)) or self.sheet.usual_mark
 
     def read(self, where: str = "true") -> Export:
         """A row that cannot be read becomes a problem, and the rest are kept."""
         sheet, vendor = self.sheet, self.format
-        export = Export(
-            sheet.label + (f", sheet {sheet.worksheet}" if sheet.worksheet else ""), vendor.provider
-        )
-        idle = []
+        name = f"{sheet.label}, sheet {sheet.worksheet}" if sheet.worksheet else sheet.label
+        export, idle = Export(name, vendor.provider), []
         for row in self._timed(self._rows(where, export.problems)):
             try:
                 if line := self._line(row):
@@ -137,14 +129,14 @@ class BillSheet:
             yield replace(row, start=start, end=end, stamp=row.start)
 
     @exact
-    def check_totals(self, total: Decimal, tolerance: Decimal) -> list[str]:
+    def check_totals(self, lines: Collection[BillLine]) -> list[str]:
         """A problem if the sheet has totals rows, and the last is neither its lines' sum nor a subtotal."""
         stated = {}
         for line, cells in self.sheet.totals:
             with suppress(InputError):
                 stated[line] = to_decimal(read_amount(cells.get(self.roles["amount"]), self.mark))
-        figures = list(stated.values())
-        tolerance += add_up(half_unit(places_of(figure)) for figure in figures)
+        figures, total = list(stated.values()), add_up(line.billed_cost for line in lines)
+        tolerance = add_up([*(line.tolerance for line in lines), *map(half_unit, map(places_of, figures))])
         if not stated or any(abs(figure - total) <= tolerance for figure in (*figures, add_up(figures))):
             return []
         place = self.sheet.place(max(stated))

@@ -20,7 +20,7 @@ class Invoice:
     """`lines` and `charges` together are all that was billed; `scope` is the time that they cover."""
 
     charges: RequestCharges
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
     lines: list[BillLine] = field(default_factory=list)
     scope: list[Span] = field(default_factory=list)
     providers: set[str] = field(default_factory=set)
@@ -35,6 +35,7 @@ class Invoice:
         self, book: PriceBook, exports: list[Export], provider: str | None, sellers: Sequence[str]
     ) -> None:
         """`provider` is the one that the user named, and `sellers` are those in the usage."""
+        self.notes += (note for export in exports for note in export.notes)
         exports = self._of_provider(book, exports, provider) if provider else exports
         for export in exports:
             written = self._lines_of_provider(book, export, provider)

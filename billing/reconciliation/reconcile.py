@@ -4,17 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from decimal import Decimal
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from billing.bills.documents import InvoiceReader, documents_in
+from billing.bills.documents import documents_in, read_invoice
 from billing.bills.lines import UNDATED
 from billing.bills.request_charges import RequestCharges
 from billing.bills.spans import Span, whole_days
 from billing.errors import InputError, did_you_mean, quoted
-from billing.logs.log import price_log
 from billing.money import add_up, exact
 from billing.pricing.book import PriceBook
 from billing.reading.periods import Period, to_period
@@ -70,12 +68,12 @@ def reconcile(
     documents = documents_in(invoice, "an invoice")
     with ExitStack() as stack, failing_as("the invoice cannot be reconciled"):
         ours = open_usage(book, usage, stack, timezone=timezone, columns=columns, date_order=date_order)
-        charges = RequestCharges(ours.db)
+        charges = RequestCharges(ours.db, has_requests=ours.log is not None)
         stack.callback(charges.close)
-        open_log = partial(price_log, book, timezone=str(days), all_tags=False)
-        reader = InvoiceReader(charges, ours.log is not None, open_log, str(days), date_order)
-        theirs = Invoice(charges, reader.notes)
-        theirs.take(book, reader.read(documents), provider, ours.providers)
+        theirs = Invoice(charges)
+        theirs.take(
+            book, read_invoice(book, documents, charges, str(days), date_order), provider, ours.providers
+        )
         if asked:
             theirs.limit_to((asked.start, asked.end))
         elif not theirs.scope and ours.log:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 from billing.bills.documents import documents_in, usage_exports_in
@@ -66,7 +65,7 @@ def open_usage(book: PriceBook, sources: Any, stack: ExitStack, **options: Any) 
     if isinstance(sources, PricedLog):
         return _of_log(sources if sources.book is book else stack.enter_context(sources.repriced(book)))
     order = reading_options(provider=None, **options).date_order
-    db = cache(lambda: stack.enter_context(connect()))
+    db = stack.enter_context(connect())
     documents = enumerate(documents_in(sources, "the usage"), 1)
     found = [usage_exports_in(document, number, db, order) for number, document in documents]
     exports = [export for some in found for export in some]
@@ -78,7 +77,7 @@ def open_usage(book: PriceBook, sources: Any, stack: ExitStack, **options: Any) 
             " requests may be in both, so give one kind or the other"
         )
     check_pages(exports)
-    usage = LoggedUsage(db(), sorted({export.provider for export in exports if export.provider}))
+    usage = LoggedUsage(db, sorted({export.provider for export in exports if export.provider}))
     for export in exports:
         export.lines = resolve_names(book, (line for line in export.lines if line.quantity), None, ())
         usage.problems += export.problems

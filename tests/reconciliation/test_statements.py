@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from billing import InputError
+import billing
 from billing.reconciliation import by_request
 
 MODEL = "deepseek/deepseek-v4.1-flash-ultrafast"
@@ -55,13 +55,28 @@ def test_json_lines_and_overlapping_files(causes, log, write):
     assert causes.result.billed == Decimal("0.0882")
 
 
-def test_pages_with_their_rows_under_data(causes, log, save):
-    rows = [dict(zip(HEADER.split(","), line(name).split(","), strict=True)) for name in "abc"]
-    first, last = save({"data": rows[:2], "has_more": True}), save({"data": rows[2:], "has_more": False})
-    assert causes(log(*USAGE), [first, last]) == {}
-    assert causes.result.billed == Decimal("0.0882")
-    with pytest.raises(InputError, match="has_more"):
-        causes(log(*USAGE), first)
+@pytest.fixture
+def pages(save):
+    rows = (dict(zip(HEADER.split(","), line(name).split(","), strict=True)) for name in "abc")
+    return [save({"data": [row], "has_more": row["job_id"] != "c"}) for row in rows]
+
+
+def test_a_statement_in_several_page_files_reconciles(log, pages):
+    for given in (pages, pages[::-1]):
+        result = billing.reconcile(log(*USAGE), given)
+        assert (result.reconciled, result.billed) == (True, Decimal("0.0882"))
+
+
+def test_a_statement_that_lacks_its_last_page_does_not_reconcile(log, pages):
+    result = billing.reconcile(log(*USAGE[:2]), pages[:2])
+    assert (result.reconciled, result.difference) == (False, 0)
+    (problem,) = result.problems
+    assert problem.startswith(str(pages[1])) and "has_more" in problem
+
+
+def test_a_log_with_no_costs_among_the_pages_is_refused(log, pages, save):
+    with pytest.raises(billing.InputError, match="wrong way round"):
+        billing.reconcile(log(*USAGE), [*pages, save({"id": "d", "model": MODEL, "input_tokens": 1})])
 
 
 def test_ids_and_costs_alone_will_do(causes, log, write):
