@@ -12,7 +12,7 @@ from billing.errors import BillingError, UnpricedError
 
 # Each has an `app`. The help lists their commands in this order.
 _MODULES = ("quote", "estimate", "price", "reconcile", "statement", "analyses", "budget", "ramp")
-_PRICES_MODULES = ("prices", "prices_show", "prices_import")
+_PRICES_MODULES = ("prices", "prices_show")
 
 
 def build_app(command: str | None = None) -> typer.Typer:

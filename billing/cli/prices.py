@@ -1,9 +1,9 @@
-"""`billing prices list`, `check`, `diff` and `sync`."""
+"""`billing prices list`, `check`, `diff`, `sync` and `import`."""
 
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,14 +12,13 @@ from billing.cli.log_options import DateOrderOption, LogAt, Map, Provider, Timez
 from billing.cli.options import At, Json, Tables, load_catalog, print_json
 from billing.errors import InputError
 from billing.render.result import Result
+from billing.render.text import report_text
 from billing.tables.loading import open_documents
 
 app = typer.Typer()
 
 
-def print_report(result: Result) -> None:
-    from billing.render.text import report_text
-
+def _print_report(result: Result) -> None:
     print(report_text(result.to_report()))
 
 
@@ -61,7 +60,7 @@ def list_(
     if as_json:
         print_json([listing.to_dict() for listing in listings])
     else:
-        print_report(listings)
+        _print_report(listings)
 
 
 @app.command()
@@ -82,7 +81,7 @@ def check(
     if as_json:
         print_json(result.to_dict())
     else:
-        print_report(result)
+        _print_report(result)
     raise typer.Exit(1 if strict and result.overdue else 0)
 
 
@@ -121,21 +120,24 @@ def diff(
     if log:
         from billing.upkeep.repricing import cost_of_change
 
-        options: dict[str, Any] = {
-            "at": at,
-            "timezone": timezone,
-            "provider": provider,
-            "date_order": date_order,
-        }
-        with open_log(before, log, mapping=mapping, tags=(), all_tags=False, **options) as priced:
+        with open_log(
+            before,
+            log,
+            mapping=mapping,
+            at=at,
+            timezone=timezone,
+            provider=provider,
+            date_order=date_order,
+            all_tags=False,
+        ) as priced:
             cost = cost_of_change(before, after, priced)
     if as_json:
         print_json({"changes": [change.to_dict() for change in changes], "log": cost and cost.to_dict()})
     else:
-        print_report(changes)
+        _print_report(changes)
         if cost:
             print()
-            print_report(cost)
+            _print_report(cost)
     raise typer.Exit(1 if changes or (cost and cost.left_out) else 0)
 
 
@@ -190,9 +192,31 @@ def sync(
     if as_json:
         print_json(result.to_dict())
         return
-    print_report(result)
+    _print_report(result)
     print()
     if result.written:
         print(f"Wrote {result.path}. Use it with --tables {folder}, or set BILLING_TABLES.")
     else:
         print(f"{result.path} {'was not written' if dry_run else 'is up to date'}.")
+
+
+@app.command("import")
+def import_(
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="genai-prices or litellm.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")],
+    file: Annotated[
+        Path | None,
+        typer.Option("--file", metavar="JSON", help="The source's JSON file, in place of its package."),
+    ] = None,
+    tables: Tables = None,
+    as_json: Json = False,
+) -> None:
+    """Convert another project's prices into tables. Run again, it adds what changed and keeps the past."""
+    from billing.upkeep.importers.importing import import_prices
+
+    imported = import_prices(source, output, file)
+    if as_json:
+        print_json(imported.to_dict())
+    else:
+        _print_report(imported)
+        print(f"Use the tables with --tables {output}, or set BILLING_TABLES.")

@@ -95,17 +95,10 @@ def _print_costs(costs: dict[str, Cost], instant: int) -> None:
 
     used = {line.meter for cost in costs.values() for line in cost.lines}
     meters = [meter for meter in METERS if meter in used]
-    rows = [
-        [
-            model,
-            *(
-                shown(add_up(line.amount for line in cost.lines if line.meter == meter), cost.currency)
-                for meter in meters
-            ),
-            str(cost),
-        ]
-        for model, cost in costs.items()
-    ]
+    rows = []
+    for model, cost in costs.items():
+        amounts = (add_up(line.amount for line in cost.lines if line.meter == meter) for meter in meters)
+        rows.append([model, *(shown(amount, cost.currency) for amount in amounts), str(cost)])
     columns = [Column(name) for name in ("Model", *(METERS[meter].label for meter in meters), "Total")]
     print(*table_lines(Table(f"At {iso(instant)}", columns, rows), ""), sep="\n")
     for model, cost in costs.items():

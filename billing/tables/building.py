@@ -9,7 +9,7 @@ from billing.meters import GROUPS, MAX_COUNT, METERS
 from billing.money import EXACT, to_decimal
 from billing.reading.times import ALWAYS, NEVER, as_datetime, to_instant, zone
 from billing.tables.records import Band, ByMeter, Rules, Term, Tier, Version
-from billing.tables.schedule import Schedule, Slot, weekly_spans
+from billing.tables.schedule import Schedule, Slot, window_spans
 
 Data = Mapping[str, Any]
 # The keys that hold rates, each with the power of ten that its rates are for.
@@ -153,12 +153,6 @@ def _tier(data: Data) -> Tier:
         prepaid=bool(data.get("prepaid")),
         unpriced=data.get("unpriced"),
         assumes=data.get("assumes"),
-    )
-
-
-def window_spans(window: Data) -> list[tuple[int, int]]:
-    return weekly_spans(
-        window.get("days") or "daily", window.get("from") or "00:00", window.get("to") or "24:00"
     )
 
 

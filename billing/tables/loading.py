@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from billing.errors import InputError, TableError
 from billing.reading.files import MEBIBYTE, PathLike, read_text
@@ -62,6 +62,11 @@ class Document:
         """The valid YAML, with its numbers as text."""
         data: Data = self.yaml.data
         return data
+
+    def validated(self) -> Self:
+        """Validate it now, even if it is bundled or imported. A `TableError` lists each fault by line."""
+        _ = Document(self.text, self.name).yaml if self.bundled else self.yaml
+        return self
 
     @cached_property
     def digest(self) -> str:
@@ -134,9 +139,7 @@ def _is_sound(header: Any) -> bool:
 
 def read_document(path: PathLike) -> Document:
     """Read and validate one file. A `TableError` lists every problem in it, by line."""
-    document = Document(read_text(path, MAX_FILE_SIZE), str(path))
-    _ = document.data
-    return document
+    return Document(read_text(path, MAX_FILE_SIZE), str(path)).validated()
 
 
 def bundled_documents() -> list[Document]:

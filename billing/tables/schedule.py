@@ -8,7 +8,7 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from functools import partial
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from billing.errors import InputError, quoted
 from billing.money import ZERO, plain
@@ -86,17 +86,22 @@ def _covering(slots: tuple[Slot, ...], point: int) -> Slot | None:
     return slots[index - 1] if index and point < slots[index - 1].end else None
 
 
-def weekly_spans(days: str | list[str], start: str, end: str) -> list[tuple[int, int]]:
+def window_spans(window: Mapping[str, Any]) -> list[tuple[int, int]]:
     """The minutes of the week that a window covers. One that runs over midnight belongs to its first day."""
-    opens, closes = to_minute(start), to_minute(end)
+    opens, closes = window_minutes(window)
     length = closes - opens if closes > opens else closes + DAY_MINUTES - opens
     spans = []
-    for day in to_weekdays(days):
+    for day in to_weekdays(window.get("days") or "daily"):
         first = day * DAY_MINUTES + opens
         spans.append((first, min(first + length, WEEK_MINUTES)))
         if first + length > WEEK_MINUTES:
             spans.append((0, first + length - WEEK_MINUTES))
     return spans
+
+
+def window_minutes(window: Mapping[str, Any]) -> tuple[int, int]:
+    """The minutes of the day at which a window opens and closes."""
+    return to_minute(window.get("from") or "00:00"), to_minute(window.get("to") or "24:00")
 
 
 def to_minute(clock: str) -> int:

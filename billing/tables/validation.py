@@ -13,8 +13,8 @@ from billing.meters import METERS
 from billing.money import EXACT, plain, to_decimal
 from billing.reading.times import ALWAYS, NEVER
 from billing.tables import schema
-from billing.tables.building import RATE_KEYS, Data, build_term, listed, span, to_whole, window_spans
-from billing.tables.schedule import DAY_MINUTES, to_minute
+from billing.tables.building import RATE_KEYS, Data, build_term, listed, span, to_whole
+from billing.tables.schedule import DAY_MINUTES, window_minutes, window_spans
 from billing.tables.yaml_text import Place, YamlText, path_of
 
 Faults = Iterator[tuple[Place, str]]
@@ -67,6 +67,7 @@ def _shape_faults(shape: type[BaseModel], data: Data) -> Faults:
 
 
 def _keys_at(shape: Any, place: Place) -> list[str]:
+    """The keys that the section at this place may have."""
     fields = {field.alias or name: field.annotation for name, field in shape.model_fields.items()}
     for index, key in enumerate(place):
         if key in fields:
@@ -187,7 +188,7 @@ def _schedule_faults(schedule: Data, place: Place) -> Faults:
     yield from _overlaps(_children(schedule, place, "holidays"), _holiday_spans)
     for window_place, window in _children(schedule, place, "windows"):
         with suppress(*_MISSHAPEN):
-            opens, closes = to_minute(window.get("from") or "00:00"), to_minute(window.get("to") or "24:00")
+            opens, closes = window_minutes(window)
             if opens in (closes, DAY_MINUTES):
                 yield window_place, "it has no length; a whole day is 00:00 to 24:00"
     for slot_place, slot in _children(schedule, place, "dated"):
@@ -233,9 +234,6 @@ def _contract_faults(contract: Data) -> Faults:
     for terms in alike.values():
         for (first_place, first), (place, second) in combinations(terms, 2):
             if first.start < second.end and second.start < first.end and first.meters & second.meters:
-                yield (
-                    place,
-                    f"it overlaps {path_of(first_place)}; end one with `until`, "
-                    "or give each its own `name` if both apply",
-                )
+                remedy = "end one with `until`, or give each its own `name` if both apply"
+                yield place, f"it overlaps {path_of(first_place)}; {remedy}"
                 break

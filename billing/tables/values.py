@@ -62,25 +62,22 @@ def _day(text: str) -> date:
     return as_datetime(_instant(text)).date()
 
 
-def _zone_name(text: str) -> str:
-    return str(zone(text))
-
-
-def _one_of(names: list[str], what: str) -> Any:
+def _one_of(names: list[str], what: str) -> tuple[object, ...]:
     def check(name: str) -> str:
         if name in names:
             return name
         if name in METERS or name in GROUPS:
             raise ValueError(f"{name} cannot be used here, where {what} is expected")
-        raise ValueError(
-            f"unknown meter {quoted(name)}.{did_you_mean(name, names) or ' See the list of meters.'}"
-        )
+        hint = did_you_mean(name, names) or " See the list of meters."
+        raise ValueError(f"unknown meter {quoted(name)}.{hint}")
 
-    return AfterValidator(check)
+    return AfterValidator(check), WithJsonSchema({"enum": names})
 
 
-def _or_one(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+def _one_or_list(**item: object) -> tuple[object, ...]:
+    """One name may be written without the brackets of a list."""
+    as_list = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+    return as_list, WithJsonSchema({"anyOf": [item, {"type": "array", "items": item}]})
 
 
 def _number(**limits: int) -> WithJsonSchema:
@@ -89,38 +86,24 @@ def _number(**limits: int) -> WithJsonSchema:
     )
 
 
-def _names(items: dict[str, Any]) -> WithJsonSchema:
-    return WithJsonSchema({"anyOf": [items, {"type": "array", "items": items}]})
-
-
 _TOKEN_METERS = list(GROUPS["tokens"])
 _TOKEN_SCOPES = [name for name, meters in GROUPS.items() if set(meters) <= set(_TOKEN_METERS)] + _TOKEN_METERS
 _SCOPES = [*GROUPS, *METERS]
 
 Text = Annotated[str, Field(min_length=1)]
-Names = Annotated[list[Text], BeforeValidator(_or_one), _names({"type": "string"})]
+Names = Annotated[list[Text], *_one_or_list(type="string")]
 Number = Annotated[Decimal, read_by(_not_negative), _number(minimum=0)]
 Percent = Annotated[Decimal, read_by(_percent), _number(minimum=0, maximum=100)]
 Whole = Annotated[int, read_by(to_whole), _number(minimum=1)]
 Instant = Annotated[int, read_by(_instant), WithJsonSchema({"type": "string", "examples": ["2026-11-05"]})]
 Day = Annotated[date, read_by(_day), WithJsonSchema({"type": "string", "format": "date"})]
 Clock = Annotated[int, read_by(to_minute), WithJsonSchema({"type": "string", "examples": ["19:00"]})]
-Days = Annotated[
-    list[Annotated[list[int], read_by(to_weekdays)]], BeforeValidator(_or_one), _names({"type": "string"})
-]
-ZoneName = Annotated[str, read_by(_zone_name)]
+Days = Annotated[list[Annotated[list[int], read_by(to_weekdays)]], *_one_or_list(type="string")]
+ZoneName = Annotated[str, read_by(lambda name: str(zone(name)))]
 Currency = Annotated[str, Field(pattern="^[A-Za-z]{3}$")]
-MeterName = Annotated[str, _one_of(list(METERS), "one meter"), WithJsonSchema({"enum": list(METERS)})]
-TokenMeter = Annotated[
-    str, _one_of(_TOKEN_METERS, "one token meter"), WithJsonSchema({"enum": _TOKEN_METERS})
-]
-Scope = Annotated[str, _one_of(_SCOPES, "a meter or a group"), WithJsonSchema({"enum": _SCOPES})]
-TokenScope = Annotated[
-    str,
-    _one_of(_TOKEN_SCOPES, "a token meter (fees are never touched)"),
-    WithJsonSchema({"enum": _TOKEN_SCOPES}),
-]
-Scopes = Annotated[list[Scope], Field(min_length=1), BeforeValidator(_or_one), _names({"enum": _SCOPES})]
-TokenScopes = Annotated[
-    list[TokenScope], Field(min_length=1), BeforeValidator(_or_one), _names({"enum": _TOKEN_SCOPES})
-]
+MeterName = Annotated[str, *_one_of(list(METERS), "one meter")]
+TokenMeter = Annotated[str, *_one_of(_TOKEN_METERS, "one token meter")]
+Scope = Annotated[str, *_one_of(_SCOPES, "a meter or a group")]
+TokenScope = Annotated[str, *_one_of(_TOKEN_SCOPES, "a token meter (fees are never touched)")]
+Scopes = Annotated[list[Scope], Field(min_length=1), *_one_or_list(enum=_SCOPES)]
+TokenScopes = Annotated[list[TokenScope], Field(min_length=1), *_one_or_list(enum=_TOKEN_SCOPES)]

@@ -10,7 +10,6 @@ from billing.pricing.tariff import Tariff
 from billing.reading.times import DAY, When, day_or_iso, to_instant
 from billing.render.report import Column, Report, Table
 from billing.render.result import Result
-from billing.tables.validation import validate
 
 
 class OverduePrice(NamedTuple):
@@ -69,22 +68,17 @@ def check_prices(book: PriceBook, *, max_age: int = 30, at: When = None) -> Pric
     if max_age < 0:
         raise InputError(f"the age after which a price is overdue is 0 days or more, not {max_age}")
     instant = to_instant(at)
-    if problems := list(_problems(book)):
+    problems: list[str] = []
+    for document in book.documents:
+        try:
+            document.validated()
+        except TableError as error:
+            problems += error.problems
+    if problems:
         raise TableError(problems)
     tariffs = book.tariffs()
     overdue = [price for tariff in tariffs for price in _overdue(tariff, instant, max_age)]
     return PriceCheck(len(book.documents), len(tariffs), overdue, max_age)
-
-
-def _problems(book: PriceBook) -> Iterator[str]:
-    for document in book.documents:
-        try:
-            # Parsing validates every file but a bundled one, which a first price takes on trust.
-            parsed = document.yaml
-            if document.bundled:
-                validate(parsed)
-        except TableError as error:
-            yield from error.problems
 
 
 def _overdue(tariff: Tariff, at: int, max_age: int) -> Iterator[OverduePrice]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from billing.errors import UnpricedError
-from billing.meters import METERS
+from billing.meters import GROUPS, METERS
 from billing.money import EXACT, ZERO, plain
 from billing.pricing.book import PriceBook
 from billing.pricing.card import STANDARD, Choice
@@ -238,6 +238,8 @@ def _settings(terms: Terms) -> dict[str, str | None]:
     for name, tier in terms.tiers.items():
         settings[f"{name} tier not offered in"] = _text(tier.not_in)
     if schedule := terms.schedule:
+        if schedule.meters != frozenset(GROUPS["tokens"]):
+            settings["% off applies only to"] = _text(tuple(schedule.meters))
         for window in weekly_windows(schedule.weekly):
             when = f"{window['days']} {window['from']}-{window['to']} {schedule.timezone}"
             settings[f"% off, {when}"] = window["percent_off"]

@@ -13,9 +13,12 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, F
 from billing.errors import InputError
 from billing.meters import MAX_COUNT
 from billing.money import EXACT, to_decimal
+from billing.reading.files import PathLike
 from billing.reading.times import ALWAYS, LATEST, NEVER, to_instant
+from billing.tables.building import Data
 from billing.tables.records import ByMeter
 from billing.tables.yaml_text import path_of
+from billing.upkeep.download import read_json, source_name
 
 # The feed's numbers have been doubles: 0.3 × 0.7 may arrive as 0.20999999999999996.
 FEED_DIGITS = decimal.Context(prec=12, rounding=decimal.ROUND_HALF_EVEN, Emin=-999, Emax=999, traps=[])
@@ -45,6 +48,9 @@ class RouteOffer(NamedTuple):
     quotes: tuple[Quote, ...]
     seen: int | None = None
     left_out: tuple[str, ...] = ()
+
+
+Offers = dict[str, dict[str, RouteOffer]]  # by model and route
 
 
 def _or_null(read: Callable[[Any], Any]) -> BeforeValidator:
@@ -151,12 +157,12 @@ class _GatewayModels(BaseModel):
     data: list[_GatewayModel] = Field(min_length=1)
 
 
-def read_price_feed(data: object, name: str) -> dict[str, dict[str, RouteOffer]]:
-    """The offers of `/api/model-prices`, by model and route."""
-    feed = _validated(_PriceFeed, data, name, "/api/model-prices")
-    offers: dict[str, dict[str, RouteOffer]] = {}
+def read_price_feed(source: PathLike, timeout: float) -> Offers:
+    """The offers of `/api/model-prices`."""
+    feed = _read(_PriceFeed, source, timeout, "/api/model-prices")
+    offers: Offers = {}
     for key, entry in feed.entries.items():
-        quotes = _quotes(entry.pricing or _FeedTimeline(), f"{name}: {key}")
+        quotes = _quotes(entry.pricing or _FeedTimeline(), f"{source_name(source)}: {key}")
         others = tuple(
             axis for axis, of in (entry.axes or {}).items() if of.rates() and not _BAND.fullmatch(axis)
         )
@@ -166,24 +172,23 @@ def read_price_feed(data: object, name: str) -> dict[str, dict[str, RouteOffer]]
     return offers
 
 
-def read_model_list(data: object, name: str) -> tuple[dict[str, dict[str, Any]], dict[str, RouteOffer]]:
+def read_model_list(source: PathLike, timeout: float) -> tuple[dict[str, Data], Offers]:
     """The facts of each model in `/v1/models`, under a table's keys, and the offers of those with a price."""
-    models = _validated(_GatewayModels, data, name, "/v1/models").data
-    facts = {
-        model.id: {key: value for key, value in model if value and key not in ("id", "pricing")}
-        for model in models
-    }
-    offers = {}
-    for model in models:
+    facts: dict[str, Data] = {}
+    offers: Offers = {}
+    for model in _read(_GatewayModels, source, timeout, "/v1/models").data:
+        facts[model.id] = {key: value for key, value in model if value and key not in ("id", "pricing")}
         if pricing := model.pricing:
-            quotes = _quotes(_FeedTimeline(current=pricing, next=pricing.next), f"{name}: {model.id}")
-            offers[model.id] = RouteOffer(_list_price(pricing), quotes)
+            timeline = _FeedTimeline(current=pricing, next=pricing.next)
+            quotes = _quotes(timeline, f"{source_name(source)}: {model.id}")
+            offers[model.id] = {"": RouteOffer(_list_price(pricing), quotes)}
     return facts, offers
 
 
-def _validated(shape: type[Shape], data: object, name: str, endpoint: str) -> Shape:
+def _read(shape: type[Shape], source: PathLike, timeout: float, endpoint: str) -> Shape:
+    name = source_name(source)
     try:
-        return shape.model_validate(data)
+        return shape.model_validate(read_json(source, timeout))
     except ValidationError as failure:
         first = failure.errors(include_url=False)[0]
         cause = first["msg"].removeprefix("Value error, ") if first["loc"] else "it must be a JSON object"

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from billing.logs.log import price_log
-from billing.money import EXACT, add_up, plain, shown
+from billing.money import EXACT, plain, shown
 from billing.pricing.book import PriceBook
 from billing.render.report import Column, Report, Table, Value
 from billing.render.result import Result
@@ -15,7 +15,7 @@ _BOTH_SIDES = """
 select old.provider, old.model, old.currency, count(*) filter (old.part = 0), sum(old.cost), sum(new.cost)
 from old_requests as old join requests as new using (record, part)
 where new.outcome = 'priced' and old.currency = new.currency
-group by all order by all
+group by grouping sets ((old.provider, old.model, old.currency), (old.currency)) order by all
 """
 
 
@@ -42,26 +42,9 @@ class CostChanges(Result):
     """`left_out` counts the rows that lack a price on a side; `reasons` are (side, rows, reason)."""
 
     lines: list[CostChange]
+    totals: list[CostChange]  # one for each currency
     left_out: int
     reasons: list[tuple[str, int, str]]
-
-    @property
-    def totals(self) -> list[CostChange]:
-        """One for each currency."""
-        currencies: dict[str, list[CostChange]] = {}
-        for line in self.lines:
-            currencies.setdefault(line.currency, []).append(line)
-        return [
-            CostChange(
-                None,
-                None,
-                currency,
-                sum(line.requests for line in lines),
-                add_up(line.old for line in lines),
-                add_up(line.new for line in lines),
-            )
-            for currency, lines in currencies.items()
-        ]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -103,11 +86,12 @@ def cost_of_change(book: PriceBook, new: PriceBook, usage: Any) -> CostChanges:
         before.requests().filter("outcome = 'priced'").select("record, part, provider, model, currency, cost")
     )
     after.db.register("old_requests", priced.to_arrow_reader())
-    lines = [CostChange(*row) for row in after.db.execute(_BOTH_SIDES).fetchall()]
+    rows = [CostChange(*row) for row in after.db.execute(_BOTH_SIDES).fetchall()]
+    lines, totals = [row for row in rows if row.model], [row for row in rows if not row.model]
     reasons = [
         (side, each.rows, each.reason)
         for side, log in (("old", before), ("new", after))
         for each in log.reasons()
     ]
     left_out = before.counts.priced + before.counts.unpriced - sum(line.requests for line in lines)
-    return CostChanges(lines, left_out, reasons)
+    return CostChanges(lines, totals, left_out, reasons)

@@ -1,19 +1,13 @@
 """Bringing a table in the user's own folder up to date with OpenGateway's public endpoints."""
 
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from billing.errors import InputError, TableError, UnknownModelError
-from billing.meters import METERS
 from billing.pricing.book import PriceBook
-from billing.pricing.card import Choice
-from billing.pricing.explanation import quoted_rates
-from billing.pricing.rules import rate_card
 from billing.pricing.tariff import Tariff
-from billing.pricing.terms import Terms
 from billing.reading.files import PathLike
 from billing.reading.times import NEVER, day_or_iso, iso, to_instant
 from billing.render.report import Report
@@ -21,11 +15,10 @@ from billing.render.result import Result
 from billing.tables.building import Data
 from billing.tables.loading import BUNDLED, Document, read_document
 from billing.upkeep.differences import PriceChanges, compare
-from billing.upkeep.download import read_json, source_name
-from billing.upkeep.gateway_feed import FeedPrice, RouteOffer, read_model_list, read_price_feed
-from billing.upkeep.gateway_versions import AS_QUOTED, SOURCE, KnownPrices, periods, with_gaps_closed
+from billing.upkeep.gateway_feed import RouteOffer, read_model_list, read_price_feed
+from billing.upkeep.gateway_versions import OfferPricing
 from billing.upkeep.versions import PricePeriod, appended
-from billing.upkeep.writing import table_document, write_document
+from billing.upkeep.writing import table_document, write_documents
 
 PROVIDER = "opengateway"
 MODELS_URL = "https://apis.opengateway.ai/v1/models"
@@ -33,6 +26,8 @@ PRICES_URL = "https://opengateway.ai/api/model-prices"
 FILE_NAME = "opengateway-synced.yaml"
 # In many logs `openai/gpt-5` means OpenAI's own API, so a model found only here needs its provider named.
 _HEADER = {"format": 1, "provider": PROVIDER, "currency": "USD", "needs_provider": True}
+_SOURCE = "OpenGateway's price feed"
+_UNKNOWN = {"note": "The feed gave no price for this time."}
 _COMMENT = """Written by `billing prices sync`, which keeps what is past and replaces the rest.
 Put your own prices in another file."""
 
@@ -79,50 +74,28 @@ def sync_prices(
         raise InputError(f"the time-out must be above 0 and at most 3,600 seconds, not {timeout:g}")
     if models is None and prices is None:
         models, prices = MODELS_URL, PRICES_URL
-    facts, offers = _read(models, prices, timeout)
-    old = _own_table(path)
-    before = _book_with(book, path, old)
-    # A request of this very second may have been priced already.
-    start = to_instant(None) + 1
-    update = _SyncedModels(before, _book_with(book, path, None), old.data["models"] if old else {}, start)
-    update.apply(facts, offers)
-    new = _validated(path, {**_HEADER, **(old.data if old else {}), "models": update.models})
-    changes = compare(before.tariffs(PROVIDER), _book_with(book, path, new).tariffs(PROVIDER))
-    written = not dry_run and (old is None or new.text != old.text)
-    if written:
-        write_document(new)
-        # So that whatever the caller prices next falls under the new versions.
-        time.sleep(max(start - time.time(), 0))
-    return PriceSync(path, changes, update.notes, written)
-
-
-def _read(
-    models: PathLike | None, prices: PathLike | None, timeout: float
-) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, RouteOffer]]]:
-    """The price feed has routes, bands and a timeline, so it wins over the prices in the model list."""
-    facts, listed = (
-        ({}, {}) if models is None else read_model_list(read_json(models, timeout), source_name(models))
-    )
-    routed = {} if prices is None else read_price_feed(read_json(prices, timeout), source_name(prices))
-    return facts, {**{model: {"": offer} for model, offer in listed.items()}, **routed}
-
-
-def _own_table(path: Path) -> Document | None:
-    if not path.exists():
-        return None
-    document = read_document(path)
-    if document.is_contract or document.provider != PROVIDER:
+    facts, offers = ({}, {}) if models is None else read_model_list(models, timeout)
+    if prices is not None:
+        # The price feed has routes, bands and a timeline, so it wins over the prices in the model list.
+        offers |= read_price_feed(prices, timeout)
+    old = read_document(path) if path.exists() else None
+    if old and (old.is_contract or old.provider != PROVIDER):
         raise InputError(f"{path}: is not a table of {PROVIDER}; move it, or sync into another folder")
-    return document
-
-
-def _validated(path: Path, table: Data) -> Document:
+    before = _book_with(book, path, old)
+    synced = _SyncedModels(before, _book_with(book, path, None), old.data["models"] if old else {})
+    for model, routes in offers.items():
+        synced.price_routes(model, routes)
+    synced.add_facts(facts, offered=offers)
+    table = {**_HEADER, **(old.data if old else {}), "models": dict(sorted(synced.models.items()))}
     try:
-        return table_document(path, table, _COMMENT)
+        new = table_document(path, table, _COMMENT)
     except TableError as error:
-        raise TableError(
-            [f"the feed would make {path} invalid, so it is not written:", *error.problems]
-        ) from None
+        refusal = f"the feed would make {path} invalid, so it is not written:"
+        raise TableError([refusal, *error.problems]) from None
+    changes = compare(before.tariffs(PROVIDER), _book_with(book, path, new).tariffs(PROVIDER))
+    if written := not dry_run and (old is None or new.text != old.text):
+        write_documents([new], in_force_at=synced.start)
+    return PriceSync(path, changes, synced.notes, written)
 
 
 def _book_with(book: PriceBook, path: Path, table: Document | None) -> PriceBook:
@@ -139,26 +112,22 @@ def _book_with(book: PriceBook, path: Path, table: Document | None) -> PriceBook
 class _SyncedModels:
     """The models of the synced table as they are changed, and the notes on what was not."""
 
-    def __init__(self, book: PriceBook, beneath: PriceBook, models: Mapping[str, Data], start: int) -> None:
+    def __init__(self, book: PriceBook, beneath: PriceBook, models: Mapping[str, Data]) -> None:
         self.book = book
         self.beneath = beneath
-        self.start = start
+        self.start = to_instant(None) + 1  # a request of this very second may have been priced already
         self.models = {model: dict(data) for model, data in models.items()}
         self.notes: list[str] = []
 
-    def apply(self, facts: Mapping[str, Data], offers: Mapping[str, Mapping[str, RouteOffer]]) -> None:
-        for model, routes in offers.items():
-            self._price_routes(model, routes)
-        for model in dict.fromkeys([*self.models, *facts]):
-            if (fact := facts.get(model) or facts.get(model.partition("@")[0])) and (
-                model in self.models or model not in offers
-            ):
+    def add_facts(self, facts: Mapping[str, Data], offered: Collection[str]) -> None:
+        """A route takes its model's facts. An offered model that has been given no price gets no entry."""
+        for model in {*self.models, *(model for model in facts if model not in offered)}:
+            if fact := facts.get(model) or facts.get(model.partition("@")[0]):
                 data = self.models.setdefault(model, {})
                 prices = {"prices": data.pop("prices")} if "prices" in data else {}
                 data.update(**fact, **prices)
-        self.models = dict(sorted(self.models.items()))
 
-    def _price_routes(self, model: str, routes: Mapping[str, RouteOffer]) -> None:
+    def price_routes(self, model: str, routes: Mapping[str, RouteOffer]) -> None:
         first, *others = routes.values()
         apart = any(offer != first for offer in others)
         names = {f"{model}@{route}": offer for route, offer in routes.items()}
@@ -170,19 +139,22 @@ class _SyncedModels:
             return
         self.notes.append(f"{model}: its routes have different prices, so name one: {', '.join(names)}")
         if (tariff := _tariff(self.book, model)) and self._may_change(tariff, first.seen or self.start):
-            self._append(model, [PricePeriod(self.start, NEVER, None)], self.start, self._known(model))
+            self._append(model, [PricePeriod(self.start, NEVER, None)], self.start)
 
     def _price(self, model: str, offer: RouteOffer) -> None:
-        tariff, known = _tariff(self.book, model), self._known(model)
+        tariff = _tariff(self.book, model)
         # A saved copy that bears no date is no younger than the end of its first slot.
         seen = min(self.start - 1, offer.seen or (offer.quotes[0].end if offer.quotes else NEVER))
         if tariff and not self._may_change(tariff, seen):
             return
         # No request of a model that had no price can have been priced, so its history starts with the feed.
         start = self.start if tariff and tariff.model.versions else min(offer.seen or NEVER, self.start - 1)
-        coming = periods(offer._replace(seen=seen), known, start) if offer.listed or offer.quotes else []
+        # A route inherits what other tables say of its model.
+        beneath = _tariff(self.beneath, model) or _tariff(self.beneath, model.partition("@")[0])
+        pricing = OfferPricing(offer, tariff, beneath, self.start)
+        coming = pricing.periods(start, seen) if offer.listed or offer.quotes else []
         if any(period.pricing for period in coming):
-            self._append(model, coming, seen, known)
+            self._append(model, coming, seen)
         else:
             self.notes.append(f"{model}: the feed has no token price for it from now on, so none is added")
         self.notes += [
@@ -201,30 +173,12 @@ class _SyncedModels:
         self.notes.append(f"{tariff.model.id}: its prices are left as they are: {reason}")
         return False
 
-    def _append(self, model: str, coming: list[PricePeriod], checked: int, known: KnownPrices) -> None:
+    def _append(self, model: str, coming: list[PricePeriod], checked: int) -> None:
+        if (beneath := _tariff(self.beneath, model)) and beneath.model.versions:
+            # The other table's price would show through a gap, so a time with no price gets a version too.
+            coming = [period._replace(pricing=period.pricing or _UNKNOWN) for period in coming]
         data = self.models.setdefault(model, {})
-        data["prices"] = appended(data.get("prices") or [], with_gaps_closed(coming, known), checked, SOURCE)
-
-    def _known(self, model: str) -> KnownPrices:
-        """A route inherits what other tables say of its model. The latest list price may be a synced one."""
-        own = _tariff(self.beneath, model)
-        terms = next(_priced_terms(own or _tariff(self.beneath, model.partition("@")[0]), self.start), None)
-        tariff = _tariff(self.book, model)
-        latest = next(_priced_terms(tariff, self.start), terms)
-        listed = next(
-            (each for each in _priced_terms(tariff, self.start) if each.version.note != AS_QUOTED), terms
-        )
-        known = KnownPrices(
-            _list_price(listed), _list_price(latest), priced_elsewhere=bool(own and own.model.versions)
-        )
-        if terms is None:
-            return known
-        return replace(
-            known,
-            week=terms.schedule if terms.schedule and terms.schedule.weekly else None,
-            times_input=terms.times_input,
-            fees={meter: rate for meter, rate in terms.rates.items() if not METERS[meter].is_tokens},
-        )
+        data["prices"] = appended(data.get("prices") or [], coming, checked, _SOURCE)
 
 
 def _tariff(book: PriceBook, model: str) -> Tariff | None:
@@ -234,24 +188,3 @@ def _tariff(book: PriceBook, model: str) -> Tariff | None:
     except UnknownModelError:
         return None
     return tariff if model in (tariff.model.id, *tariff.model.aliases) else None
-
-
-def _priced_terms(tariff: Tariff | None, at: int) -> Iterator[Terms]:
-    """The terms that have an input rate: those in force at `at`, then earlier ones."""
-    if tariff:
-        for instant in (at, *(edge for edge in reversed(tariff.changes) if 0 <= edge < at)):
-            if tariff.version(instant) and "input" in (terms := tariff.terms(instant)).rates:
-                yield terms
-
-
-def _list_price(terms: Terms | None) -> FeedPrice | None:
-    if terms is None:
-        return None
-
-    def rates(band: int | None) -> dict[str, Any]:
-        card = quoted_rates(rate_card(terms, Choice(band=band)).rates)
-        return {
-            meter: rate for meter, rate in card.items() if meter in terms.rates and METERS[meter].is_tokens
-        }
-
-    return FeedPrice(rates(None), {above: rates(above) for above in terms.bands})

@@ -1,17 +1,14 @@
-"""New versions of a model's prices, laid after those that have already applied.
-
-Versions are plain data with every number as text, as the loader gives them, so that old and new compare.
-"""
+"""New versions of a model's prices, laid after those that have already applied."""
 
 from collections.abc import Sequence
 from decimal import Decimal
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from billing.money import plain
 from billing.reading.times import day_or_iso, iso
 from billing.tables.building import Data, dated_slots, span
 from billing.tables.schedule import Slot
+from billing.upkeep.writing import as_loaded, stated
 
 
 class PricePeriod(NamedTuple):
@@ -26,6 +23,8 @@ class PricePeriod(NamedTuple):
 def appended(history: Sequence[Data], coming: list[PricePeriod], checked: int, source: str) -> list[Data]:
     """`history` up to the first of the coming periods, then those. What it said of later times is dropped."""
     start = coming[0].start
+    # With numbers as text, as in the history, so that old and new compare.
+    coming = [period._replace(pricing=as_loaded(period.pricing)) for period in coming]
     versions = [version for version in history if span(version)[0] < start]
     stamp = {"checked": iso(checked)[:10], "source": source}
     if versions and span(versions[-1])[1] >= start:
@@ -64,20 +63,16 @@ def _periods_of(version: Data, end: int) -> list[PricePeriod]:
 
 
 def _version(run: list[PricePeriod], stamp: Data, ends: bool) -> Data:
-    until = {"until": day_or_iso(max(period.end for period in run))} if ends else {}
+    until = day_or_iso(max(period.end for period in run)) if ends else None
     version = {
         "from": day_or_iso(run[0].start),
-        **until,
-        "checked": stamp["checked"],
-        "source": stamp["source"],
+        **stated(until=until, checked=stamp["checked"], source=stamp["source"]),
+        **(run[0].pricing or {}),
     }
-    pricing: dict[str, Any] = dict(run[0].pricing or {})
-    if dated := [
-        {"from": iso(slot.start), "until": iso(slot.end), "percent_off": plain(slot.percent_off)}
-        for slot in _joined(run)
-    ]:
-        pricing["schedule"] = {"timezone": "UTC", **pricing.get("schedule", {}), "dated": dated}
-    return {**version, **pricing}
+    if slots := _joined(run):
+        dated = [{"from": iso(start), "until": iso(end), "percent_off": off} for start, end, off in slots]
+        version["schedule"] = {"timezone": "UTC", **version.get("schedule", {}), "dated": dated}
+    return version
 
 
 def _joined(run: list[PricePeriod]) -> list[Slot]:

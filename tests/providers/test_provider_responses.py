@@ -13,7 +13,7 @@ from pydantic import BaseModel
 import billing
 from billing.errors import BillingError, IncompleteError, InputError, UnpricedError
 from billing.meters import METERS
-from billing.upkeep.writing import table_document, write_document
+from billing.upkeep.writing import table_document, write_documents
 
 AT = "2026-12-01T00:00:00Z"
 ASKED = {"model": "m"}
@@ -304,7 +304,7 @@ def catalog(tmp_path_factory):
         model = {"prices": [{**version, "per_million": rates, "tiers": tiers}]}
         header = {"format": 1, "provider": provider, "needs_provider": provider != "acme"}
         table = {**header, "models": {"m": model, "first": model}}
-        write_document(table_document(folder / f"{provider}.yaml", table))
+        write_documents([table_document(folder / f"{provider}.yaml", table)])
     return billing.Catalog.load(folder)
 
 

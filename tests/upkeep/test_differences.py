@@ -38,6 +38,7 @@ LOG = """timestamp,model,input_tokens,output_tokens
     [
         ("made up", "still made up", []),
         ("input: 2,", "input: 2.00,", []),
+        ("timezone: UTC,", "timezone: UTC, applies_to: output,", [("% off applies only to", None, "output")]),
         ("input: 2,", "input: 3,", [("input per 1M", "2", "3")]),
         (
             "web_search: 10",

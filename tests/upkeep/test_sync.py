@@ -311,6 +311,28 @@ def test_syncs_charge_what_the_feed_quotes_and_never_change_the_past(tmp_path_fa
                     assert gateway.rate(model, now + end * HOUR - 1) == Decimal("0.3") * Decimal(str(share))
 
 
+def test_a_schedule_on_some_meters_does_not_spread_to_the_others(gateway):
+    own = gateway.root / "own.yaml"
+    own.write_text("""format: 1
+provider: opengateway
+models:
+  acme/small:
+    prices:
+      - from: 2026-01-01
+        checked: 2026-01-01
+        source: made up
+        per_million: {input: 2, output: 8}
+        schedule: {timezone: UTC, applies_to: output, windows: [{percent_off: 50}]}
+""")
+    saved = gateway.root / "prices.json"
+    timeline = [slot(rates(4, 8, share=0.5), NOW, NOW + HOUR)]
+    saved.write_text(json.dumps(feed(entry(listed=(4, 8), pricing={"timeline": timeline}))))
+    billing.Catalog.load(own).sync_prices(gateway.folder, prices=saved)
+    quoted, later = NOW + 1, NOW + HOUR
+    found = [gateway.rate("acme/small", at, meter) for at in (quoted, later) for meter in ("input", "output")]
+    assert found == [2, 4, 4, 4]
+
+
 class Replies(BaseHTTPRequestHandler):
     def do_GET(self):
         body = json.dumps(feed(entry(listed=(3, 8)))).encode()

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from billing.errors import InputError
 from billing.pricing.card import STANDARD
+from billing.reading.times import to_instant
 from billing.tables.names import provider_name
 from billing.tables.schedule import DAY_MINUTES, WEEK_MINUTES, Slot
 from billing.upkeep.importers.genai_names import Match, first_match, written_out
@@ -180,18 +181,16 @@ def _provider_listings(provider: _GenaiProvider) -> Iterator[Listing | Omission]
         yield Omission(provider.id, "*", False, "prices borrowed from other providers", ", ".join(others))
     addresses = written_out(provider.api_pattern.removesuffix("(?:/|$)"))
     hosts = [host[1] for address in addresses if (host := re.fullmatch(r"https://([\w.-]+\w)", address))]
+    cites = provider.pricing_urls[0] if provider.pricing_urls else None
     models = []
     for position, entry in enumerate(provider.models, 1):
         try:
             models.append(_GenaiModel.model_validate(entry))
         except ValidationError as error:
-            malformed = Listing(provider.id, str(entry.get("id", f"model {position}")))
-            malformed.refuse(error)
-            yield malformed
+            yield Listing(provider.id, str(entry.get("id", f"model {position}"))).refuse(error)
     owner = first_match([model.match for model in models])
     for position, model in enumerate(models):
-        listing = Listing(provider.id, model.id, cites=next(iter(provider.pricing_urls or []), None))
-        listing.hosts = sorted(set(hosts))
+        listing = Listing(provider.id, model.id, hosts=hosts, cites=cites)
         listing.facts = {
             "name": model.name,
             "status": "deprecated" if model.deprecated else None,
@@ -211,10 +210,9 @@ def _provider_listings(provider: _GenaiProvider) -> Iterator[Listing | Omission]
 def _add_periods(listing: Listing, model: _GenaiModel) -> None:
     constraints = [c.constraint for c in [*model.conditionals(), *(model.price_variants or [])]]
     starts = sorted({c.start_date for c in constraints if c and c.start_date})
-    for day in [None, *starts]:
-        start = datetime.combine(day, time(), UTC) if day else None
+    for start, day in {0: date.min, **{to_instant(str(day)): day for day in starts}}.items():
         try:
-            listing.periods.append((start, _version(listing, model, day or date.min)))
+            listing.periods[start] = _version(listing, model, day)
         except Inexpressible as cause:
             listing.refuse(cause, start)
 

@@ -1,31 +1,24 @@
 """Adds a source's current prices after those of earlier imports, so that no past cost changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from billing.pricing.book import PriceBook
 from billing.pricing.tariff import Tariff
 from billing.reading.times import DAY, NEVER, to_instant
 from billing.tables.building import Data, listed, span
 from billing.tables.loading import Document, bundled_documents
-from billing.tables.yaml_text import YamlText
+from billing.upkeep.differences import PriceChanges, compare
 from billing.upkeep.importers.listing import Listing, Omission
-from billing.upkeep.importers.providers import makes
+from billing.upkeep.importers.providers import makes, tier_names
 from billing.upkeep.versions import PricePeriod, appended, pricing_of
-from billing.upkeep.writing import table_text
+from billing.upkeep.writing import as_loaded, stated
 
-RULES = {"undated": {"assumes": "The source does not say since when this price has held."}}
+_RULES = {"undated": {"assumes": "The source does not say since when this price has held."}}
 _REVIEWED = "the name has been priced as a reviewed model, and still is"
 Name = tuple[str, str]  # a provider, and a model's id or alias there
-
-
-class TableEntry(NamedTuple):
-    """A model as a table has it. A hosted one is not the provider's own, and needs the provider named."""
-
-    hosted: bool
-    data: Data
 
 
 class ImportHistory:
@@ -36,17 +29,21 @@ class ImportHistory:
 
     def __init__(self, own: Sequence[Document], beneath: Sequence[Document], now: int) -> None:
         self.now = now
-        self.entries = dict(_entries(own))
+        self.models: dict[Name, Data] = {
+            (table.provider, model): data for table in own for model, data in table.data["models"].items()
+        }
         self.omissions: list[Omission] = []
         self.before = PriceBook([*beneath, *own])
         self._old = {Path(table.name).name: table for table in self.before.documents}
         self._names = {(table.provider, name) for table in self.before.documents for name in table.ids}
         self._own_ids = {(table.provider, name): id for table in own for name, id in table.ids.items()}
+        self._hosts = {(table.provider, host) for table in own for host in listed(table.header.get("hosts"))}
         self._bundled = bundled_documents()
 
     def add(self, listing: Listing, source: str) -> None:
         """An alias has no dates, so one that has meant another model becomes a model with its own past."""
         provider = listing.provider
+        self._hosts |= {(provider, host) for host in listing.hosts}
         names = [
             name
             for name in (listing.id, *listing.aliases)
@@ -57,7 +54,38 @@ class ImportHistory:
         for name in (name for name in names if name not in aliases):
             self._add_model(listing, name, aliases if name == listing.id else [], source)
             if (owner := self._own_ids.get((provider, name), name)) != name:
-                self._drop_alias((provider, owner), name)
+                data = self.models[provider, owner]
+                others = [alias for alias in listed(data.get("aliases")) if alias != name]
+                self.models[provider, owner] = {**data, "aliases": others}
+
+    def tables(self, label: str) -> dict[str, Data]:
+        """By the middle of the file's name. A provider's own models are apart from those that it hosts."""
+        tables: dict[str, dict[str, Any]] = {}
+        for (provider, model), data in self.models.items():
+            hosted, _ = self._old_entry(provider, model)
+            if (name := provider if hosted else f"{provider}.maker") not in tables:
+                header = stated(
+                    format=1,
+                    provider=provider,
+                    currency="USD",
+                    imported=label,
+                    needs_provider=hosted,
+                    hosts=sorted(host for owner, host in self._hosts if owner == provider),
+                    tier_names=tier_names(provider),
+                )
+                tables[name] = header | {"rules": _RULES, "models": {}}
+            tables[name]["models"][model] = stated(**data)
+        return dict(sorted(tables.items()))
+
+    def changes(self, after: PriceBook) -> PriceChanges:
+        """A name that has become a model of its own is compared with the model that it used to mean."""
+        old, new = [], []
+        for provider, name in self.models:
+            if earlier := self.earlier(provider, name):
+                renamed = earlier.model._replace(id=name, aliases=())
+                old.append(earlier if earlier.model.id == name else Tariff(renamed, (), {}, {}))
+                new.append(after.tariff(name, provider))
+        return compare(old, new)
 
     def earlier(self, provider: str, name: str) -> Tariff | None:
         """What the name meant before this import."""
@@ -80,39 +108,26 @@ class ImportHistory:
 
     def _add_model(self, listing: Listing, name: str, aliases: list[str], source: str) -> None:
         key = listing.provider, name
-        hosted, old = self._old_entry(*key) or TableEntry(not makes(*key), {})
-        kept = listed(self.entries[key].data.get("aliases")) if key in self.entries else ()
-        history, periods = old.get("prices") or [], _periods(listing)
-        coming = _after(history, periods, self.now) if history else periods
+        _, history = self._old_entry(*key)
+        aliases = list(dict.fromkeys([*listed(self.models.get(key, {}).get("aliases")), *aliases]))
+        coming = _after(history, _periods(listing), self.now) if history else _periods(listing)
         prices = appended(history, coming, self.now, source)
-        data = {**listing.facts, "aliases": list(dict.fromkeys([*kept, *aliases])), "prices": prices}
-        self.entries[key] = TableEntry(hosted, data)
+        self.models[key] = {**listing.facts, "aliases": aliases, "prices": prices}
 
-    def _old_entry(self, provider: str, name: str) -> TableEntry | None:
+    def _old_entry(self, provider: str, name: str) -> tuple[bool, list[Data]]:
+        """Whether the provider only hosts the model, and its versions before this import."""
         if (earlier := self.earlier(provider, name)) and earlier.model.versions:
             table = self._old[earlier.model.versions[0].table]
-            return TableEntry(table.needs_provider, table.data["models"][earlier.model.id])
-        return None
-
-    def _drop_alias(self, model: Name, alias: str) -> None:
-        hosted, data = self.entries[model]
-        aliases = [name for name in listed(data.get("aliases")) if name != alias]
-        self.entries[model] = TableEntry(hosted, {**data, "aliases": aliases})
-
-
-def _entries(tables: Sequence[Document]) -> Iterator[tuple[Name, TableEntry]]:
-    for table in tables:
-        for model, data in table.data["models"].items():
-            yield (table.provider, model), TableEntry(table.needs_provider, data)
+            return table.needs_provider, table.data["models"][earlier.model.id]["prices"]
+        return not makes(provider, name), []
 
 
 def _periods(listing: Listing) -> list[PricePeriod]:
     """All time, by the source. Its first price has no date, and is taken to hold from 1970."""
-    changes = [next(same) for _, same in groupby(listing.periods, key=lambda period: period[1])]
-    starts = [to_instant(start) if start else 0 for start, _ in changes]
+    changes = dict(next(same) for _, same in groupby(listing.periods.items(), key=lambda period: period[1]))
     return [
         PricePeriod(start, end, prices and (prices if start else {"rules": ["undated"], **prices}))
-        for start, end, (_, prices) in zip(starts, [*starts[1:], NEVER], changes, strict=True)
+        for (start, prices), end in zip(changes.items(), [*list(changes)[1:], NEVER], strict=True)
     ]
 
 
@@ -122,14 +137,9 @@ def _after(history: Sequence[Data], periods: list[PricePeriod], now: int) -> lis
     edges = [edge for version in history for edge in span(version) if edge <= now]
     known_until = max([last_checked + DAY, *(edge + 1 for edge in edges)])
     start = min([now + 1, *(period.start for period in periods if period.start >= known_until)])
-    # Numbers as text, as in the history, so that old and new compare.
-    first, *rest = (
-        period._replace(pricing=period.pricing and YamlText(table_text(period.pricing), "").data)
-        for period in periods
-        if period.end > start
-    )
+    first, *rest = (period for period in periods if period.end > start)
     last = next((version for version in reversed(history) if span(version)[0] < start), None)
     # The same prices go on as one version, whether or not the source has since gained or lost their date.
-    if last and first.pricing and pricing_of(last, "rules") == pricing_of(first.pricing, "rules"):
+    if last and first.pricing and pricing_of(last, "rules") == pricing_of(as_loaded(first.pricing), "rules"):
         first = first._replace(pricing=pricing_of(last))
     return [first._replace(start=start), *rest]

@@ -1,10 +1,9 @@
 """A source's listings written out as price tables, with a list of all that was left out."""
 
 import re
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,20 +11,16 @@ from typing import Any, NamedTuple
 from billing.errors import InputError, quoted
 from billing.meters import MAX_COUNT
 from billing.pricing.book import PriceBook
-from billing.pricing.tariff import Tariff
 from billing.reading.files import PathLike, parse_json, read_text, replacing
 from billing.reading.times import to_instant
 from billing.render.report import Column, Report, Table
 from billing.render.result import Result
-from billing.render.text import printable
-from billing.tables.building import Data, listed
 from billing.tables.loading import Document, read_document
-from billing.upkeep.differences import PriceChanges, compare
+from billing.upkeep.differences import PriceChanges
 from billing.upkeep.importers import genai_prices, litellm
-from billing.upkeep.importers.history import RULES, ImportHistory, Name
+from billing.upkeep.importers.history import ImportHistory, Name
 from billing.upkeep.importers.listing import MALFORMED, Listing, Omission
-from billing.upkeep.importers.providers import tier_names
-from billing.upkeep.writing import table_document, write_document
+from billing.upkeep.writing import table_document, write_documents
 
 _COMMENT = """Converted by `billing prices import`, and not reviewed. Put your own prices in another file.
 Prices: {}"""
@@ -83,7 +78,7 @@ class PriceImport(Result):
             "changes": [change.to_dict() for change in self.changes],
             "added": [{"provider": provider, "model": model} for provider, model in self.added],
             "gone": [{"provider": provider, "model": model} for provider, model in self.gone],
-            "left_out": [asdict(omission) for omission in self.omissions],
+            "left_out": [omission._asdict() for omission in self.omissions],
         }
 
     def to_report(self) -> Report:
@@ -125,7 +120,7 @@ def import_prices(source: str, folder: PathLike, file: PathLike | None = None) -
     listings, omissions = _one_listing_each(SOURCES[source].listings(data, str(file or label)))
     priced = [listing for listing in listings if listing.priced]
     if not priced:
-        example = f": {_line(omissions[0])}" if omissions else ""
+        example = f": {omissions[0]}" if omissions else ""
         raise InputError(f"{file or label} has no model that can be imported{example}")
     stem = Path(folder).expanduser() / SOURCES[source].file_prefix
     own = _old_tables(stem)
@@ -136,14 +131,14 @@ def import_prices(source: str, folder: PathLike, file: PathLike | None = None) -
         history.add(listing, f"{label}, citing {listing.cites}" if _is_name(listing.cites or "") else label)
     tables = [
         table_document(f"{stem}.{name}.yaml", table, _COMMENT.format(SOURCES[source].credit))
-        for name, table in _tables(history, listings, own, label).items()
+        for name, table in history.tables(label).items()
     ]
     omissions = sorted({*omissions, *history.omissions})
-    left_out = Path(f"{stem}.left-out.txt")
-    _write(tables, own, left_out, omissions)
-    if history.before.documents:
-        # So that whatever the caller prices next falls under the new versions.
-        time.sleep(max(history.now + 1 - time.time(), 0))
+    is_first, unchanged = not history.before.documents, {table.text for table in own}
+    changed = [table for table in tables if table.text not in unchanged]
+    write_documents(changed, in_force_at=0 if is_first else history.now + 1)
+    with replacing(left_out := Path(f"{stem}.left-out.txt")) as draft:
+        draft.write_text("".join(f"{omission}\n" for omission in omissions), encoding="utf-8")
     named = {(listing.provider, name) for listing in listings for name in (listing.id, *listing.aliases)}
     return PriceImport(
         source=label,
@@ -152,10 +147,10 @@ def import_prices(source: str, folder: PathLike, file: PathLike | None = None) -
         tables=tuple(Path(table.name) for table in tables),
         omissions=tuple(omissions),
         left_out_file=left_out,
-        is_first=not history.before.documents,
-        changes=_changes(history, PriceBook([*beneath, *tables])),
-        added=sorted(name for name in history.entries if not history.earlier(*name)),
-        gone=sorted(history.entries.keys() - named),
+        is_first=is_first,
+        changes=history.changes(PriceBook([*beneath, *tables])),
+        added=sorted(name for name in history.models if not history.earlier(*name)),
+        gone=sorted(history.models.keys() - named),
     )
 
 
@@ -210,57 +205,3 @@ def _old_tables(stem: Path) -> list[Document]:
         if not table.imported:
             raise InputError(f"{table.name}: is named like an imported table but is not one; rename it")
     return tables
-
-
-def _tables(
-    history: ImportHistory, listings: list[Listing], old: list[Document], label: str
-) -> dict[str, Data]:
-    """By the middle of the file's name. A provider's own models are apart from those that it only hosts."""
-    hosts = {(listing.provider, host) for listing in listings for host in listing.hosts}
-    hosts |= {(table.provider, host) for table in old for host in listed(table.header.get("hosts"))}
-    tables: dict[str, dict[str, Any]] = {}
-    for (provider, model), (hosted, data) in history.entries.items():
-        name = provider if hosted else f"{provider}.maker"
-        if name not in tables:
-            header = {
-                "format": 1,
-                "provider": provider,
-                "currency": "USD",
-                "imported": label,
-                "needs_provider": hosted,
-                "hosts": sorted(host for owner, host in hosts if owner == provider),
-                "tier_names": tier_names(provider),
-            }
-            tables[name] = _stated(header) | {"rules": RULES, "models": {}}
-        tables[name]["models"][model] = _stated(data)
-    return dict(sorted(tables.items()))
-
-
-def _stated(keys: Data) -> dict[str, Any]:
-    return {key: value for key, value in keys.items() if value}
-
-
-def _write(tables: list[Document], old: list[Document], left_out: Path, omissions: list[Omission]) -> None:
-    unchanged = {table.text for table in old}
-    for table in tables:
-        if table.text not in unchanged:
-            write_document(table)
-    with replacing(left_out) as draft:
-        draft.write_text("".join(f"{_line(omission)}\n" for omission in omissions), encoding="utf-8")
-
-
-def _changes(history: ImportHistory, after: PriceBook) -> PriceChanges:
-    """A name that has become a model of its own is compared with the model that it used to mean."""
-    old, new = [], []
-    for provider, name in history.entries:
-        if earlier := history.earlier(provider, name):
-            renamed = earlier.model._replace(id=name, aliases=())
-            old.append(earlier if earlier.model.id == name else Tariff(renamed, (), {}, {}))
-            new.append(after.tariff(name, provider))
-    return compare(old, new)
-
-
-def _line(omission: Omission) -> str:
-    what = "not imported" if omission.whole else "part left out"
-    detail = f" ({omission.detail})" if omission.detail else ""
-    return printable(f"{omission.provider} {omission.model}: {what}: {omission.reason}{detail}")

@@ -5,16 +5,18 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from decimal import ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, ValidationError
 
 from billing.meters import MAX_COUNT, METERS
 from billing.money import EXACT, plain
 from billing.pricing.card import STANDARD
-from billing.tables.building import RATE_KEYS
+from billing.render.text import printable
+from billing.tables.building import RATE_KEYS, Data
 from billing.tables.schedule import Slot, weekly_windows
 from billing.tables.validation import HIGHEST_PER_MILLION, LOWEST_PER_MILLION
+from billing.upkeep.writing import stated
 
 Rates = dict[str, Decimal]
 """The price of one unit of each meter."""
@@ -45,8 +47,7 @@ class Inexpressible(Exception):
     """A price that a table cannot state faithfully. Its arguments are the reason and what it concerns."""
 
 
-@dataclass(frozen=True, order=True)
-class Omission:
+class Omission(NamedTuple):
     """Something in the source that was left out: a whole model, or a part of one that was imported."""
 
     provider: str
@@ -55,10 +56,18 @@ class Omission:
     reason: str
     detail: str = ""
 
+    def __str__(self) -> str:
+        what = "not imported" if self.whole else "part left out"
+        detail = f" ({self.detail})" if self.detail else ""
+        return printable(f"{self.provider} {self.model}: {what}: {self.reason}{detail}")
+
 
 @dataclass
 class Listing:
-    """One model of one provider. It is imported if any of its `periods` has prices."""
+    """One model of one provider. It is imported if any of its `periods` has prices.
+
+    `periods` holds the keys of each version by its start, in order. The first has no date, and starts at 0.
+    """
 
     provider: str
     id: str
@@ -66,24 +75,25 @@ class Listing:
     facts: dict[str, Any] = field(default_factory=dict)
     hosts: list[str] = field(default_factory=list)
     cites: str | None = None
-    periods: list[tuple[datetime | None, dict[str, Any] | None]] = field(default_factory=list)
+    periods: dict[int, Data | None] = field(default_factory=dict)
     gaps: list[tuple[str, str]] = field(default_factory=list)
 
     @property
     def priced(self) -> bool:
-        return any(prices for _, prices in self.periods)
+        return any(self.periods.values())
 
     def leave_out(self, reason: str, detail: str = "") -> None:
         self.gaps.append((reason, detail))
 
-    def refuse(self, cause: Inexpressible | ValidationError, start: datetime | None = None) -> None:
+    def refuse(self, cause: Inexpressible | ValidationError, start: int = 0) -> Self:
         """Give the model no price from `start` until its next period."""
         if isinstance(cause, ValidationError):
             first = cause.errors()[0]
             self.leave_out(MALFORMED, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
         else:
             self.leave_out(*cause.args)
-        self.periods.append((start, None))
+        self.periods[start] = None
+        return self
 
     def omissions(self) -> list[Omission]:
         # A model with no price at all is out for the last reason met; lesser gaps no longer matter.
@@ -113,7 +123,7 @@ def pricing_keys(listing: Listing, tiers: Mapping[str, RatesByBand]) -> dict[str
         for tier, by_band in sorted(tiers.items())
         if tier != STANDARD and (keys := _tier_keys(listing, tier, by_band, standard))
     }
-    return _band_keys(standard) | ({"tiers": others} if others else {})
+    return _band_keys(standard) | stated(tiers=others)
 
 
 def percent_off(full: Rates, reduced: Rates) -> Decimal:
@@ -174,7 +184,7 @@ def _tier_keys(listing: Listing, tier: str, by_band: RatesByBand, standard: Rate
 
 def _band_keys(by_band: RatesByBand) -> dict[str, Any]:
     bands = [{"above": above, **_rate_keys(rates)} for above, rates in sorted(by_band.items()) if above]
-    return _rate_keys(by_band[0]) | ({"bands": bands} if bands else {})
+    return _rate_keys(by_band[0]) | stated(bands=bands)
 
 
 def _rate_keys(rates: Rates) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from billing.errors import InputError
 from billing.pricing.card import STANDARD
 from billing.reading.files import parse_json, read_text
-from billing.reading.times import zone
+from billing.reading.times import to_instant, zone
 from billing.tables.names import litellm_provider, without_provider
 from billing.tables.schedule import DAY_MINUTES, WEEK_MINUTES, Slot
 from billing.upkeep.importers.listing import (
@@ -31,6 +31,7 @@ from billing.upkeep.importers.listing import (
 from billing.upkeep.importers.litellm_rates import is_price, rates_by_tier
 
 _NOT_MODELS = ("sample_spec", "fallback_generalizations")
+_NO_TARGET = "it is an alias of a model that the source lacks"
 _IMAGE_SETTING = re.compile(r"(^|/)(low|medium|high|standard|hd|\w+-x-\w+)/")
 _REGIONS = {
     "regional_processing_uplift_multiplier_us": "us",
@@ -54,6 +55,10 @@ class _OffPeak(_OffPeakHours, extra="allow"):
 
 class _ScheduledPrices(BaseModel, extra="allow"):
     effective_at: Moment
+
+    @property
+    def start(self) -> int:
+        return to_instant(self.effective_at.replace(tzinfo=self.effective_at.tzinfo or UTC))
 
 
 class _LitellmEntry(BaseModel):
@@ -90,8 +95,7 @@ def listings(data: object, where: str) -> Iterator[Listing]:
         if target in found:
             found[target].aliases.append(key.partition("/")[2] or key)
         else:
-            found[key] = Listing("unknown", key)
-            found[key].refuse(Inexpressible("it is an alias of a model that the source lacks", target))
+            found[key] = Listing("unknown", key).refuse(Inexpressible(_NO_TARGET, target))
     # `deepseek/deepseek-chat` and `deepseek-chat` are one model, and litellm tries the former first.
     yield from (found[key] for key in sorted(found, key=lambda key: (key == found[key].id, key)))
 
@@ -100,14 +104,11 @@ def _listing(key: str, raw: Any) -> Listing:
     try:
         entry = _LitellmEntry.model_validate(raw)
     except ValidationError as error:
-        malformed = Listing("unknown", key)
-        malformed.refuse(error)
-        return malformed
+        return Listing("unknown", key).refuse(error)
     provider = litellm_provider(entry.litellm_provider)
     listing = Listing(provider, without_provider(key, provider))
     if _IMAGE_SETTING.search(key):
-        listing.refuse(Inexpressible("it names an image size or quality, not a model"))
-        return listing
+        return listing.refuse(Inexpressible("it names an image size or quality, not a model"))
     listing.cites = entry.source
     past = entry.deprecation_date is not None and entry.deprecation_date <= datetime.now(UTC).date()
     listing.facts = {
@@ -115,24 +116,20 @@ def _listing(key: str, raw: Any) -> Listing:
         "context_window": entry.max_input_tokens,
         "max_output_tokens": entry.max_output_tokens,
     }
-    for start, prices in _dated(entry, raw):
+    for start, prices in _dated(entry, raw).items():
         try:
-            listing.periods.append((start, _version(listing, entry, prices)))
+            listing.periods[start] = _version(listing, entry, prices)
         except (Inexpressible, ValidationError) as cause:
             listing.refuse(cause, start)
     return listing
 
 
-def _dated(entry: _LitellmEntry, prices: dict[str, Any]) -> Iterator[tuple[datetime | None, dict[str, Any]]]:
+def _dated(entry: _LitellmEntry, prices: dict[str, Any]) -> dict[int, dict[str, Any]]:
     """The entry as it stands at first, and after each scheduled change."""
-    yield None, prices
-    changes: dict[datetime, dict[str, Any]] = {}
-    for change in entry.scheduled_pricing:
-        start = change.effective_at.replace(tzinfo=change.effective_at.tzinfo or UTC)
-        changes.setdefault(start, {}).update(change.model_extra or {})
-    for start in sorted(changes):
-        prices = prices | changes[start]
-        yield start, prices
+    dated = {0: prices}
+    for change in sorted(entry.scheduled_pricing, key=lambda change: change.start):
+        dated[change.start] = prices = prices | (change.model_extra or {})
+    return dated
 
 
 def _version(listing: Listing, entry: _LitellmEntry, prices: dict[str, Any]) -> dict[str, Any]:
