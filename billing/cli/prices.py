@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -120,16 +120,8 @@ def diff(
     if log:
         from billing.upkeep.repricing import cost_of_change
 
-        with open_log(
-            before,
-            log,
-            mapping=mapping,
-            at=at,
-            timezone=timezone,
-            provider=provider,
-            date_order=date_order,
-            all_tags=False,
-        ) as priced:
+        times: dict[str, Any] = {"at": at, "timezone": timezone, "date_order": date_order}
+        with open_log(before, log, mapping=mapping, provider=provider, all_tags=False, **times) as priced:
             cost = cost_of_change(before, after, priced)
     if as_json:
         print_json({"changes": [change.to_dict() for change in changes], "log": cost and cost.to_dict()})

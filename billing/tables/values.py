@@ -21,20 +21,27 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
 
 
-def read_by(read: Callable[[str], Any]) -> BeforeValidator:
-    """Validate a single value with the function that reads it when the records are built."""
+def checked_by(read: Callable[[Any], Any]) -> BeforeValidator:
+    """Validate a value with a function of our own, whose `InputError` becomes a fault of that value."""
 
-    def validate(text: object) -> Any:
-        if not isinstance(text, str):
-            raise ValueError(
-                "it has no value" if text is None else f"it must be one value, not {quoted(text)}"
-            )
+    def validate(value: object) -> Any:
         try:
-            return read(text)
+            return read(value)
         except InputError as error:
             raise ValueError(str(error)) from None
 
     return BeforeValidator(validate)
+
+
+def read_by(read: Callable[[str], Any]) -> BeforeValidator:
+    """Validate a single value with the function that reads it when the records are built."""
+    return checked_by(lambda value: read(_single(value)))
+
+
+def _single(value: object) -> str:
+    if not isinstance(value, str):
+        raise InputError("it has no value" if value is None else f"it must be one value, not {quoted(value)}")
+    return value
 
 
 def _not_negative(text: str) -> Decimal:

@@ -2,13 +2,13 @@
 
 import decimal
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from functools import partial
 from itertools import pairwise
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
-from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, AliasChoices, BaseModel, Field, ValidationError
 
 from billing.errors import InputError
 from billing.meters import MAX_COUNT
@@ -17,6 +17,7 @@ from billing.reading.files import PathLike
 from billing.reading.times import ALWAYS, LATEST, NEVER, to_instant
 from billing.tables.building import Data
 from billing.tables.records import ByMeter
+from billing.tables.values import checked_by
 from billing.tables.yaml_text import path_of
 from billing.upkeep.download import read_json, source_name
 
@@ -53,16 +54,6 @@ class RouteOffer(NamedTuple):
 Offers = dict[str, dict[str, RouteOffer]]  # by model and route
 
 
-def _or_null(read: Callable[[Any], Any]) -> BeforeValidator:
-    def validate(value: object) -> Any:
-        try:
-            return None if value is None else read(value)
-        except InputError as error:
-            raise ValueError(str(error)) from None
-
-    return BeforeValidator(validate)
-
-
 def _rate(value: object) -> Decimal:
     if (rate := to_decimal(value, "a rate")) < 0:
         raise InputError("a rate cannot be negative")
@@ -75,10 +66,10 @@ def _instant(value: Any) -> int:
     return instant
 
 
-_Rate = Annotated[Decimal | None, _or_null(_rate)]
+_Rate = Annotated[Decimal, checked_by(_rate)] | None
 # The feed has 0 for caches that it does not price apart. Such tokens are not known to be free.
 _CacheRate = Annotated[_Rate, AfterValidator(lambda rate: rate or None)]
-_Instant = Annotated[int | None, _or_null(_instant)]
+_Instant = Annotated[int, checked_by(_instant)] | None
 _Size = Annotated[int, Field(ge=0, le=MAX_COUNT)] | None
 _Name = Annotated[str, Field(pattern=r"^\w[^\x00-\x1f\x7f-\x9f]{0,199}$")]
 
@@ -139,7 +130,7 @@ class _PriceFeed(BaseModel):
 
 
 class _GatewayModelPricing(_FeedSlot):
-    discount_percent: Annotated[Decimal | None, _or_null(partial(to_decimal, what="a percentage"))] = None
+    discount_percent: Annotated[Decimal, checked_by(partial(to_decimal, what="a percentage"))] | None = None
     next: _FeedSlot | None = None
     listed: _FeedBands | None = _under_keys("list")
 
@@ -214,7 +205,9 @@ def _quotes(pricing: _FeedTimeline, where: str) -> tuple[Quote, ...]:
         raise InputError(f"{where}: the slots of its timeline overlap or are out of order")
     first, last = (timeline[0][0], timeline[-1][1]) if timeline else (NEVER, NEVER)
     near = _spans([pricing.current or _FeedSlot(), *([pricing.next] if pricing.next else [])])
-    near[0] = near[0][0], min(near[0][1], *(start for start, _, _ in near[1:]), NEVER), near[0][2]
+    if pricing.next:  # the current slot ends no later than the next one starts
+        (opens, closes, current), (next_opens, _, _) = near
+        near[0] = opens, min(closes, next_opens), current
     before = [(start, min(end, first), slot) for start, end, slot in near]
     after = [span for span in near if span[0] >= last]
     return tuple(

@@ -346,6 +346,12 @@ class Replies(BaseHTTPRequestHandler):
         elif path == "/silent":
             self.server.stopping.wait(5)
             return
+        elif path == "/huge":
+            body = b" " * (32 * 2**20 + 1)
+        elif path == "/moved":
+            self.send_response(302)
+            self.send_header("Location", "/refusal")
+            return self.end_headers()
         self.send_response(503 if path == "/busy" else 200)
         if path == "/cut":
             self.send_header("Content-Length", str(length + 1))
@@ -390,6 +396,8 @@ def test_the_command_syncs_by_url_into_the_folder_in_use(gateway, server, cli, m
         ("half", "not valid JSON"),
         ("cut", "cut off"),
         ("refusal", "entries: Field required"),
+        ("moved", "entries: Field required"),
+        ("huge", "larger than the limit of 32 MiB"),
         ("silent", "no whole reply came within 0.3 s"),
         ("drip", "no whole reply came within 0.3 s"),
     ],
@@ -401,6 +409,14 @@ def test_after_a_bad_reply_the_old_table_stands(gateway, server, cli, path, caus
     run = cli("prices", "sync", "-o", gateway.folder, *sources, "--timeout", 0.3 if "0.3" in cause else 30)
     assert (run.status, cause in run.err, "SECRET" in run.err) == (2, True, False)
     assert (gateway.table.read_text(), list(gateway.folder.iterdir())) == (text, [gateway.table])
+
+
+def test_a_password_in_the_address_is_kept_out_of_messages(gateway, server):
+    with pytest.raises(billing.InputError) as failure:
+        billing.sync_prices(gateway.folder, prices=f"{server}/busy".replace("//", "//me:SECRET@"))
+    assert str(failure.value).startswith(
+        f"{server}/busy: cannot be read: the server answered with status 503"
+    )
 
 
 def test_a_server_that_is_down(gateway):
