@@ -75,7 +75,7 @@ GROUPS = {
 
 def to_count(value: object, meter: Meter) -> Quantity:
     """Check one count. `83685.0` is a whole number."""
-    number = to_decimal(value, meter.column)
+    number = 0 if value is None else to_decimal(value, meter.column)
     if not 0 <= number <= MAX_COUNT:
         raise InputError(f"{meter.column} is {quoted(value)}; a count runs from 0 to {MAX_COUNT:,}")
     if number == int(number):
@@ -92,41 +92,39 @@ def split(counts: Mapping[str, object]) -> dict[str, Quantity]:
     {'input': 70, 'cache_read': 30}
     """
     quantities: dict[str, Quantity] = {}
-    was_negative = False
+    add_counts(quantities, counts)
+    check_quantities(quantities)
+    return {meter: quantity for meter, quantity in quantities.items() if quantity}
+
+
+def add_counts(quantities: dict[str, Quantity], counts: Mapping[str, object]) -> None:
+    """Each count goes to its own meter, and comes off the meter that includes it."""
     for column, count in counts.items():
         try:
             meter = BY_COLUMN[column]
         except KeyError:
             raise InputError(f"unknown count {quoted(column)}.{did_you_mean(column, BY_COLUMN)}") from None
         if type(count) is not int or not 0 <= count <= MAX_COUNT:
-            count = 0 if count is None else to_count(count, meter)
-        if count:
-            # A part may come before the count that includes it, so a quantity can be negative for a while.
-            name, outer = meter.name, meter.within
-            quantities[name] = quantities[name] + count if name in quantities else count
-            if outer:
-                rest = quantities[outer] = quantities.get(outer, 0) - count
-                if rest == 0:
-                    del quantities[outer]
-                elif rest < 0:
-                    was_negative = True
-    if was_negative:
-        for name, quantity in quantities.items():
-            if quantity < 0:
-                raise InputError(_exceeded(METERS[name], counts))
-        return {name: quantity for name, quantity in quantities.items() if quantity}
-    return quantities
+            count = to_count(count, meter)
+        name, outer = meter.name, meter.within
+        quantities[name] = quantities[name] + count if name in quantities else count
+        if outer:
+            quantities[outer] = quantities.get(outer, 0) - count
 
 
-def total_input(quantities: Mapping[str, Quantity]) -> int:
-    """What chooses the band: fresh, cached and written input together."""
-    return int(sum([quantity for meter, quantity in quantities.items() if METERS[meter].kind == "input"]))
+def check_quantities(quantities: Mapping[str, Quantity]) -> None:
+    """A quantity below zero comes of a count below zero, or of parts that are more than their whole."""
+
+    def count_of(outer: Meter) -> Quantity:
+        return quantities.get(outer.name, 0) + sum(map(count_of, inside(outer.name)))
+
+    if min(quantities.values(), default=0) >= 0:
+        return
+    counts = {meter: to_count(count_of(meter), meter) for meter in METERS.values() if not meter.fractional}
+    outer = METERS[next(name for name, quantity in quantities.items() if quantity < 0)]
+    parts = " + ".join(f"{meter.column} {counts[meter]}" for meter in inside(outer.name) if counts[meter])
+    raise InputError(f"{parts} is more than {outer.column} {counts[outer]}, which must include them")
 
 
-def _exceeded(outer: Meter, counts: Mapping[str, object]) -> str:
-    parts = " + ".join(
-        f"{meter.column} {counts[meter.column]}"
-        for meter in METERS.values()
-        if meter.within == outer.name and counts.get(meter.column)
-    )
-    return f"{parts} is more than {outer.column} {counts.get(outer.column) or 0}, which must include them"
+def inside(outer: str) -> list[Meter]:
+    return [meter for meter in METERS.values() if meter.within == outer]

@@ -12,7 +12,7 @@ from billing.errors import InputError
 from billing.logs.results import Slice
 from billing.pricing.book import PriceBook
 from billing.pricing.card import STANDARD
-from billing.pricing.cost import is_downgrade
+from billing.pricing.charge import is_downgrade
 from billing.reading.periods import Period
 from billing.render.report import Chart, Column, Point, Report
 

@@ -14,7 +14,7 @@ from billing.logs.log import price_log
 from billing.logs.priced import PricedLog
 from billing.logs.results import Slice
 from billing.pricing.book import PriceBook
-from billing.pricing.cost import Charge
+from billing.pricing.charge import Charge
 from billing.reading.periods import Period, day_of, to_period
 from billing.render.report import Column, Report, Table
 from billing.sources.options import zone_name

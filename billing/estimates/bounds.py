@@ -6,7 +6,6 @@ from billing.errors import NotOfferedError, UnpricedError
 from billing.estimates.profile import RequestProfile
 from billing.estimates.request_body import ENDPOINTS
 from billing.pricing.card import RateCard
-from billing.pricing.charge import Charge
 from billing.pricing.cost import Cost
 from billing.reading.times import NEVER
 
@@ -92,7 +91,8 @@ def expected_total_at(request: RequestProfile, at: int) -> Decimal | None:
 
 
 def _cost(card: RateCard, quantities: dict[str, int], at: int, reasons: tuple[str, ...]) -> Cost:
-    return Cost((Charge(card, card.for_one_request(quantities), at, None, reasons),))
+    billed = card.for_one_request(quantities)
+    return Cost(card.total_of(billed, at), card, billed, at, None, reasons)
 
 
 def _most_input(request: RequestProfile) -> tuple[int | None, tuple[str, ...]]:

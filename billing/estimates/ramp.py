@@ -201,7 +201,9 @@ def plan_ramp(
         quantities = {meter: int(each) * rate // size for meter, each in typical.items()}
         quantities["input"] = rate - quantities.get("cache_read", 0)
         minutes = range(since, since + 60 * STEP_MINUTES, 60)
-        return Cost(Charge(tariff.card(m, size, tier, region, None, project), quantities, m) for m in minutes)
+        return Cost.of(
+            Charge(tariff.card(m, size, tier, region, None, project), quantities, m) for m in minutes
+        )
 
     rates = [min(target, max(whole(start, "the starting rate"), FREE_RATE))]
     while rates[-1] < target:

@@ -6,9 +6,8 @@ from contextlib import suppress
 from typing import Any, Self
 
 from billing.errors import IncompleteError, TableError
-from billing.meters import Quantity, split, total_input
+from billing.meters import MAX_COUNT, METERS, Quantity, add_counts, check_quantities, to_count
 from billing.pricing.card_index import CardIndex
-from billing.pricing.charge import Charge
 from billing.pricing.cost import Cost
 from billing.pricing.directory import Directory
 from billing.pricing.tariff import BLOCK_SECONDS, Tariff
@@ -19,6 +18,7 @@ from billing.tables.loading import Document, open_documents
 from billing.tables.records import digest_of
 
 MAX_INDEXES = 16_384
+_USUAL_METERS = ("input", "output", "cache_read", "cache_write", "web_search")
 
 
 class PriceBook:
@@ -44,11 +44,11 @@ class PriceBook:
     def price(
         self,
         model: str,
-        input_tokens: int | None = None,
-        output_tokens: int | None = None,
-        cache_read_tokens: int | None = None,
-        cache_write_tokens: int | None = None,
-        web_searches: int | None = None,
+        input_tokens: int = 0,
+        output_tokens: int = 0,
+        cache_read_tokens: int = 0,
+        cache_write_tokens: int = 0,
+        web_searches: int = 0,
         tier: str | None = None,
         at: When = None,
         provider: str | None = None,
@@ -70,59 +70,72 @@ class PriceBook:
         $4.80
         """
         # The usual counts are parameters, because Python matches those far faster than other keywords.
-        if input_tokens is not None:
-            counts["input_tokens"] = input_tokens
-        if cache_read_tokens is not None:
-            counts["cache_read_tokens"] = cache_read_tokens
-        if cache_write_tokens is not None:
-            counts["cache_write_tokens"] = cache_write_tokens
+        if not (
+            type(input_tokens) is type(output_tokens) is type(cache_read_tokens) is int
+            and type(cache_write_tokens) is type(web_searches) is int
+            and input_tokens + output_tokens + web_searches <= MAX_COUNT
+        ):
+            usual = input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, web_searches
+            input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, web_searches = (
+                int(to_count(count, METERS[meter])) for count, meter in zip(usual, _USUAL_METERS, strict=True)
+            )
+        quantities: dict[str, Quantity] = {"input": input_tokens, "output": output_tokens}
+        if cache_read_tokens or cache_write_tokens:
+            quantities["input"] = input_tokens - cache_read_tokens - cache_write_tokens
+            quantities["cache_read"] = cache_read_tokens
+            if cache_write_tokens:
+                quantities["cache_write"] = cache_write_tokens
+        if web_searches:
+            quantities["web_search"] = web_searches
         if cache_write_1h_tokens is not None:
             counts["cache_write_1h_tokens"] = cache_write_1h_tokens
         if audio_input_tokens is not None:
             counts["audio_input_tokens"] = audio_input_tokens
-        if output_tokens is not None:
-            counts["output_tokens"] = output_tokens
-        if web_searches is not None:
-            counts["web_searches"] = web_searches
+        if counts:
+            add_counts(quantities, counts)
+
         at = to_instant(at)
-        usage = Usage(model, counts, provider, None, at, tier, requested_tier, region, window, project)
-        return self.cost(usage)
+        key = model, provider, tier, requested_tier, region, window, project, at // BLOCK_SECONDS
+        try:
+            index = self._indexes[key]
+        except (KeyError, TypeError):
+            check_quantities(quantities)
+            index = self._new_index(key, at)
+        cards = index.cards[bisect_right(index.edges, at) if index.edges else 0]
+        band = bisect_left(index.thresholds, input_tokens) if input_tokens > index.lowest_threshold else 0
+        card = cards[band]
+        if card is None:
+            card = cards[band] = index.new_card(at, input_tokens)
+        if "request" in card.rates_in_units:
+            quantities["request"] = quantities.get("request") or 1
+        return Cost(card.total_of(quantities, at), card, quantities, at, index.requested_tier, index.notes)
 
     def cost(self, usage: Usage) -> Cost:
         """The cost of a request and of all that was billed with it. With no time, it is priced as of now."""
         if usage.rejected:
             return Cost()
-        at = to_instant(None) if usage.at is None else usage.at
-        quantities = split(usage.counts)
-        input_tokens = usage.counts.get("input_tokens")
-        if type(input_tokens) is not int:
-            input_tokens = total_input(quantities)
-
-        key = (
+        counts = usage.counts.copy()
+        cost = self.price(
             usage.model,
-            usage.provider,
+            counts.pop("input_tokens", 0),
+            counts.pop("output_tokens", 0),
+            counts.pop("cache_read_tokens", 0),
+            counts.pop("cache_write_tokens", 0),
+            counts.pop("web_searches", 0),
             usage.tier,
-            usage.requested_tier,
+            usage.at,
+            usage.provider,
             usage.region,
             usage.window,
             usage.project,
-            at // BLOCK_SECONDS,
+            usage.requested_tier,
+            **counts,
         )
-        try:
-            index = self._indexes[key]
-        except (KeyError, TypeError):
-            index = self._new_index(key, usage, at)
-        cards = index.cards[bisect_right(index.edges, at) if index.edges else 0]
-        band = bisect_left(index.thresholds, input_tokens) if index.thresholds else 0
-        card = cards[band]
-        if card is None:
-            card = cards[band] = index.new_card(at, input_tokens)
-
-        billed, notes = card.for_one_request(quantities), usage.notes + index.notes
-        cost = Cost((Charge(card, billed, at, index.requested_tier, notes, usage.stated_cost),))
+        if usage.notes or usage.stated_cost is not None:
+            cost._notes, cost._stated_cost = usage.notes + cost._notes, usage.stated_cost
         for extra in usage.extra:
             provider = extra.provider or usage.provider
-            cost += self.cost(extra.replace(provider=provider, project=usage.project, at=at))
+            cost += self.cost(extra.replace(provider=provider, project=usage.project, at=cost._at))
         if usage.incomplete:
             raise IncompleteError(f"{usage.incomplete}, so the cost is unknown; it is at least {cost}", cost)
         return cost
@@ -178,8 +191,17 @@ class PriceBook:
         """One SHA-256 hash of every table and contract, wherever their files lie."""
         return digest_of("".join(document.digest for document in self.documents))
 
-    def _new_index(self, key: tuple[object, ...], usage: Usage, at: int) -> CardIndex:
-        index = CardIndex(self.tariff(usage.model, usage.provider), usage, at)
+    def _new_index(self, key: tuple[Any, ...], at: int) -> CardIndex:
+        model, provider, tier, requested_tier, region, window, project, _ = key
+        index = CardIndex(
+            self.tariff(model, provider),
+            at,
+            tier,
+            requested_tier,
+            region=region,
+            window=window,
+            project=project,
+        )
         if len(self._indexes) >= MAX_INDEXES:
             self._indexes.clear()
         with suppress(TypeError):  # a list given as a project cannot be a key

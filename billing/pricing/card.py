@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
-from billing.meters import Quantity
+from billing.errors import UnpricedError
+from billing.meters import METERS, Quantity, check_quantities
 from billing.money import EXACT, ONE, ZERO
+from billing.reading.times import iso
 from billing.tables.records import ByMeter, Version
 
 STANDARD = "standard"
+_multiply = EXACT.multiply
 
 
 class Choice(NamedTuple):
@@ -60,6 +63,38 @@ class RateCard:
         object.__setattr__(self, "unit", EXACT.scaleb(ONE, -places))
         object.__setattr__(self, "rates_in_units", in_units)
 
+    def total_of(self, quantities: Mapping[str, Quantity], at: int) -> Decimal:
+        """What quantities that do not overlap cost. Every total is worked out here."""
+        rates, units = self.rates_in_units, 0
+        for meter, quantity in quantities.items():
+            if type(quantity) is int and quantity > 0 and meter in rates:
+                units += rates[meter] * quantity
+            elif quantity:
+                check_quantities(quantities)
+                if meter not in rates:
+                    raise UnpricedError(_no_rate(self, meter, at))
+                # A fraction of a second is no whole number of units.
+                return EXACT.fma(self.rates[meter], quantity, self.total_of({**quantities, meter: 0}, at))
+        return _multiply(units, self.unit)
+
     def for_one_request(self, quantities: Mapping[str, Quantity]) -> Mapping[str, Quantity]:
         """A fee per request is due without anyone having counted the request."""
         return {"request": 1, **quantities} if "request" in self.rates else quantities
+
+
+def _no_rate(card: RateCard, meter: str, at: int) -> str:
+    day = iso(at)[:10]
+    is_tokens = METERS[meter].is_tokens
+    tier = is_tokens and card.tier != "standard" and meter in card.steps[0].rates
+    return (
+        f"no {meter} rate for {card.model} at {card.provider}{f' on the {card.tier} tier' if tier else ''} "
+        f"on {day}; add one to a contract file and load it with --tables or Catalog.load:\n"
+        "  format: 1\n"
+        "  contract: mine\n"
+        "  terms:\n"
+        f"    - provider: {card.provider}\n"
+        + (f"      models: [{card.model}]\n" if is_tokens else "")
+        + (f"      tiers: [{card.tier}]\n" if tier else "")
+        + f"      from: {day}\n"
+        f"      {'per_million' if is_tokens else 'per_thousand'}: {{{meter}: YOUR_RATE}}"
+    )

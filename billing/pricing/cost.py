@@ -4,22 +4,22 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from billing.errors import InputError, UnpricedError
-from billing.meters import METERS, Quantity
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from billing.errors import InputError
+from billing.meters import Quantity
 from billing.money import EXACT, ZERO, add_up, plain, shown
 from billing.pricing.card import RateCard
-from billing.pricing.charge import Charge, Line, add_quantities, is_downgrade, merged_lines
+from billing.pricing.charge import Charge, Line, merged_lines
 from billing.reading.times import day_or_iso, iso
 from billing.render.result import Result
 
 if TYPE_CHECKING:
     from billing.render.report import Report
 
-__all__ = ["Charge", "Cost", "Line", "add_quantities", "charge", "is_downgrade"]
-_multiply_add = EXACT.fma
 
-
-class Cost(Result):
+class Cost(Struct, Result, eq=False, gc=False):
     """An exact, unrounded cost. Costs add up with `+` and `sum`.
 
     >>> cost = billing.price("gpt-5.6-sol", input_tokens=1_000, output_tokens=100, at="2026-10-15")
@@ -27,40 +27,37 @@ class Cost(Result):
     (True, ['input', 'output'])
     """
 
-    # A sum points to the cost that it was added to, so that adding up a million costs copies no list.
-    __slots__ = ("_added_to", "_charges", "card", "total")
-    total: Decimal
-    card: RateCard | None  # the first one used: that of the request itself. A rejected request has none.
+    total: Decimal = ZERO
+    # The first charge, which is that of the request itself. A rejected request has none.
+    card: RateCard | None = None
+    _quantities: Mapping[str, Quantity] = {}
+    _at: int = 0
+    _requested_tier: str | None = None
+    _notes: tuple[str, ...] = ()
+    _stated_cost: Decimal | None = None
+    # What was added to it: all but the last, and the last. Adding up a million costs then copies no list.
+    _added: "tuple[Any, Cost] | None" = None
 
-    def __init__(self, charges: Iterable[Charge] = ()) -> None:
-        """Multiply each charge's quantities by its card. Every price is worked out here."""
-        self._charges = charges = tuple(charges)
-        self._added_to: Cost | None = None
-        self.card = first = charges[0].card if charges else None
-        total = ZERO
-        for charge in charges:
-            card = charge.card
-            if card is not first:
-                _check_one_currency(first, card)
-            rates, units = card.rates_in_units, 0
-            for meter, quantity in charge.quantities.items():
-                try:
-                    if type(quantity) is int:
-                        units += rates[meter] * quantity
-                    else:
-                        total = _multiply_add(card.rates[meter], quantity, total)
-                except KeyError:
-                    if quantity:
-                        raise UnpricedError(_no_rate(card, meter, charge.at)) from None
-            total = _multiply_add(units, card.unit, total)
-        self.total = total
+    @classmethod
+    def of(cls, charges: Iterable[Charge]) -> "Cost":
+        """Multiply each charge's quantities by its card. A used meter with no rate is an `UnpricedError`."""
+        costs = (cls(each.card.total_of(each.quantities, each.at), *astuple(each)) for each in charges)
+        return sum(costs, cls())
 
     @property
     def charges(self) -> list[Charge]:
-        parts = [self]
-        while earlier := parts[-1]._added_to:
-            parts.append(earlier)
-        return [charge for part in reversed(parts) for charge in part._charges]
+        charges, pending = [], [self]
+        while pending:
+            if card := (cost := pending.pop()).card:
+                used = {meter: quantity for meter, quantity in cost._quantities.items() if quantity}
+                charges.append(
+                    Charge(card, used, cost._at, cost._requested_tier, cost._notes, cost._stated_cost)
+                )
+            added = cost._added
+            while added:
+                added, last = added
+                pending.append(last)
+        return charges
 
     @property
     def currency(self) -> str:
@@ -141,11 +138,13 @@ class Cost(Result):
     def __add__(self, other: "Cost") -> "Cost":
         if not isinstance(other, Cost):
             return NotImplemented
-        _check_one_currency(self.card, other.card)
-        cost = Cost()
-        cost._added_to, cost._charges = self, tuple(other.charges)
-        cost.total, cost.card = EXACT.add(self.total, other.total), self.card or other.card
-        return cost
+        if not (self.card and other.card):
+            return self if self.card else other
+        if self.currency != other.currency:
+            raise InputError(
+                f"costs in {' and '.join(sorted([self.currency, other.currency]))} cannot be added"
+            )
+        return replace(self, total=EXACT.add(self.total, other.total), _added=(self._added, other))
 
     def __radd__(self, other: int) -> "Cost":
         return self if other == 0 else NotImplemented
@@ -160,25 +159,13 @@ class Cost(Result):
         return hash(self.total)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Cost, (self.charges,)
+        return Cost.of, (self.charges,)
 
     def __str__(self) -> str:
         return shown(self.total, self.currency)
 
     def __repr__(self) -> str:
         return f"<Cost {self}{', downgraded' if self.downgraded else ''}>"
-
-
-def charge(card: RateCard, quantities: Mapping[str, Quantity], at: int) -> Cost:
-    """Multiply quantities that do not overlap by a card. A used meter with no rate is an `UnpricedError`."""
-    return Cost([Charge(card, quantities, at)])
-
-
-def _check_one_currency(first: RateCard | None, second: RateCard | None) -> None:
-    if first and second and first.currency != second.currency:
-        raise InputError(
-            f"costs in {' and '.join(sorted([first.currency, second.currency]))} cannot be added"
-        )
 
 
 def _card_dict(card: RateCard) -> dict[str, Any]:
@@ -197,21 +184,3 @@ def _card_dict(card: RateCard) -> dict[str, Any]:
         "table": card.version.table,
         "sha256": card.version.digest,
     }
-
-
-def _no_rate(card: RateCard, meter: str, at: int) -> str:
-    day = iso(at)[:10]
-    is_tokens = METERS[meter].is_tokens
-    tier = is_tokens and card.tier != "standard" and meter in card.steps[0].rates
-    return (
-        f"no {meter} rate for {card.model} at {card.provider}{f' on the {card.tier} tier' if tier else ''} "
-        f"on {day}; add one to a contract file and load it with --tables or Catalog.load:\n"
-        "  format: 1\n"
-        "  contract: mine\n"
-        "  terms:\n"
-        f"    - provider: {card.provider}\n"
-        + (f"      models: [{card.model}]\n" if is_tokens else "")
-        + (f"      tiers: [{card.tier}]\n" if tier else "")
-        + f"      from: {day}\n"
-        f"      {'per_million' if is_tokens else 'per_thousand'}: {{{meter}: YOUR_RATE}}"
-    )

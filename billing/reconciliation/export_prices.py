@@ -11,7 +11,6 @@ from billing.meters import split
 from billing.money import ZERO, add_up
 from billing.pricing.book import PriceBook
 from billing.pricing.card import RateCard
-from billing.pricing.cost import Charge, Cost
 from billing.reading.times import day_or_iso
 from billing.reconciliation.log_queries import parts_of
 from billing.reconciliation.names import NO_WINDOW
@@ -64,7 +63,7 @@ def _priced(book: PriceBook, row: BillLine) -> list[Part]:
         for size in sizes:
             try:
                 card = tariff.card(at, size, item.tier, item.region, window, item.project)
-                offers.append((Cost([Charge(card, quantities, at)]).total, at, card))
+                offers.append((card.total_of(quantities, at), at, card))
             except UnpricedError:
                 if size == sizes[0]:
                     raise
