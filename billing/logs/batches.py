@@ -1,13 +1,13 @@
 """Lines of JSON, read into the columns of a log. This is what worker processes run."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, count, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from billing.errors import InputError
 from billing.meters import BY_COLUMN
-from billing.money import plain
 from billing.pricing.usage import Usage
 from billing.reading.arrays import Array, number_array, text_array
 from billing.reading.json_files import Block
@@ -28,7 +28,6 @@ description_of = attrgetter(*DESCRIBED)
 # An array has no nulls, so this stands for a time or a count that the row lacks.
 NO_NUMBER = -(2**62)
 MOST_TAGS = 2_000
-_MOST_SECONDS = 10**9
 
 
 class Job(NamedTuple):
@@ -110,7 +109,7 @@ def _columns(
     counts = [usage.counts for usage in usages]
     for column in set().union(*counts):
         if BY_COLUMN[column].fractional:
-            arrays[column] = text_array([_fraction(usage, column) for usage in usages])
+            arrays[column] = text_array([str(each.get(column, "")) for each in counts])
         else:
             arrays[column] = number_array(map(dict.get, counts, repeat(column), repeat(NO_NUMBER)))
     for field in ("id", "project"):
@@ -118,18 +117,18 @@ def _columns(
             arrays[field] = text_array([text or "" for text in texts])
     if any(map(attrgetter("problem"), usages)):
         arrays["problem"] = text_array([str(usage.problem or "") for usage in usages])
-    if any(usage.stated_cost is not None or usage.unread_cost for usage in usages):
+    if any(map(attrgetter("unread_cost"), usages)) or {*map(attrgetter("stated_cost"), usages)} - {None}:
         stated = (
             usage.unread_cost if usage.stated_cost is None else str(usage.stated_cost) for usage in usages
         )
         arrays["stated_cost"] = text_array([text or "" for text in stated])
-    if any(tags := [usage.tags or {} for usage in usages]):
+    if any(map(attrgetter("tags"), usages)):
+        tags = [usage.tags or {} for usage in usages]
         names = dict.fromkeys(chain.from_iterable(tags))
         check_tag_count(len(names))
         arrays.update({f"tag:{name}": text_array([each.get(name, "") for each in tags]) for name in names})
-    known: dict[Description, int] = {}
-    described = (known.setdefault(each, len(known)) for each in map(description_of, usages))
-    arrays["description"] = number_array(described)
+    known: defaultdict[Description, int] = defaultdict(count().__next__)
+    arrays["description"] = number_array(map(known.__getitem__, map(description_of, usages)))
     return arrays, list(known)
 
 
@@ -147,13 +146,6 @@ def _parts(usage: Usage) -> Iterator[Usage]:
     for part in usage.extra:
         host = None if part.provider else usage.host
         yield part.replace(provider=part.provider or usage.provider, host=host, **shared)
-
-
-def _fraction(usage: Usage, column: str) -> str:
-    count = usage.counts.get(column)
-    if count is not None and count >= _MOST_SECONDS:
-        usage.problem = InputError(f"{column} must be under a billion")
-    return "" if count is None or usage.problem else str(count) if type(count) is int else plain(count)
 
 
 _NO_RECORD = Usage(

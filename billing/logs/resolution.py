@@ -11,7 +11,7 @@ from billing.logs.duplicates import REQUEST_ID, find_duplicates
 from billing.logs.routes import find_routes
 from billing.logs.store import FILE_SHIFT, Store, tag_column
 from billing.logs.verdicts import METER_BITS, PRICED, UNPRICED, Judge, RowKind, Trait, Verdict
-from billing.meters import METERS
+from billing.meters import METERS, inside
 from billing.money import EXACT, ZERO, plain
 from billing.pricing.book import PriceBook
 from billing.pricing.card import RateCard
@@ -114,9 +114,7 @@ class Resolution:
             FROM (SELECT *, {split} FROM {joined})"""
 
     def _inside(self, outer: str) -> list[str]:
-        return [
-            meter.column for meter in METERS.values() if meter.within == outer and meter.name in self._counted
-        ]
+        return [meter.column for meter in inside(outer) if meter.name in self._counted]
 
     def _count(self, column: str) -> str:
         return f"coalesce({column}, 0)" if column in self.store.columns else "0"

@@ -15,9 +15,11 @@ from billing.reading.arrays import register, text_array
 from billing.reading.database import Database, literal
 from billing.reading.numbers import (
     FRACTION_PLACES,
+    PLAIN_AMOUNT,
     DecimalMark,
     currency_of,
     decimal_mark_of,
+    proof_of,
     read_amount,
     read_count,
 )
@@ -103,7 +105,7 @@ class Cells:
 
     def amounts(self, cell: str, mark: DecimalMark | None = None) -> Parsed:
         """The value is text for `Decimal`, with the digits written: '($1,234.50)' gives '-1234.50'."""
-        pattern = r"-?\d{1,30}(\.\d{1,60})?([eE]-\d\d?)?" if mark == "." else r"-?\d{1,30}"
+        pattern = PLAIN_AMOUNT if mark == "." else r"-?\d{1,30}"
         plain = f"IF({_matches(cell, pattern)}, {cell}, NULL)"
         return self._parsed(
             cell, plain, self._others(cell, plain), "VARCHAR", partial(read_amount, mark=mark)
@@ -123,13 +125,23 @@ class Cells:
 
     def decimal_mark(self, *cells: str) -> DecimalMark | None:
         """The mark that the numbers of these columns prove together."""
-        # Which digits a number has says nothing, unless they are zeros, so there are few distinct shapes.
-        shapes = (
-            f"IF(contains({cell}, '.') OR contains({cell}, ','), "
-            f"translate({cell}, '23456789', '11111111'), NULL)"
-            for cell in cells
-        )
-        return decimal_mark_of(text for shape in shapes for text in self._texts(self._others(shape, "NULL")))
+        texts: list[str] = []
+        for cell in cells:
+            # Only a number with a comma, or with several points, can show that the mark is no point.
+            has_comma = f"contains({cell}, ',') OR {cell} LIKE '%.%.%'"
+            texts += self._texts(
+                self._others(f"IF({has_comma}, translate({cell}, '23456789', '11111111'), NULL)", "NULL")
+            )
+            shows_point = (
+                f"contains({cell}, '.') AND NOT contains({cell}, ',') AND {_matches(cell, proof_of('.'))}"
+            )
+            texts += (
+                text
+                for (text,) in self.db.execute(
+                    f"SELECT {cell} FROM {self.source} WHERE {shows_point} LIMIT 1"
+                ).fetchall()
+            )
+        return decimal_mark_of(texts)
 
     def _others(self, cell: str, plain: str) -> str | None:
         """A table of the distinct values that are not plain, if there are any."""

@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -33,8 +34,7 @@ class Block(NamedTuple):
                 data = stream.read(self.size)
             if len(data) < self.size:
                 raise OSError("it shrank while it was being read; price a copy of it")
-        lines = data.split(b"\n")
-        return lines if lines[-1] else lines[:-1]
+        return BytesIO(data).readlines()
 
 
 def blocks_of(db: Database, file: Input, size: int, is_one: Callable[[list[Any]], bool]) -> Iterator[Block]:

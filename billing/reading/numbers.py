@@ -19,21 +19,27 @@ _CURRENCY = r"[A-Z]{0,2}\$|[€£¥₩₹]|[A-Z]{3}|usd|eur|gbp"
 _CURRENCY_SIGNS = {"US$": "USD", "€": "EUR", "£": "GBP", "₩": "KRW", "₹": "INR"}
 _AROUND = rf"((?:[-+() ]|{_CURRENCY})*)"
 _AMOUNT = rf"{_AROUND}([\d.,](?:[\d.,' ]*[\d.,])?(?:[eE][-+]?\d+)?){_AROUND}"
+PLAIN_AMOUNT = r"-?[0-9]{1,30}(\.[0-9]{1,60})?([eE]-[0-9][0-9]?)?"
+_PLAIN_AMOUNT = re.compile(PLAIN_AMOUNT).fullmatch
 _SIGNS = {"n": "", "+n": "", "-n": "-", "n-": "-", "(n)": "-"}
 _LONGEST = 200
 
 
 def is_absent(value: object) -> bool:
     """None, NaN, or a word that files hold in place of a value, such as `null` or `--`."""
+    if value is None or type(value) is int:
+        return value is None
     if isinstance(value, str):
         return value.strip().lower() in ABSENT_WORDS
     # The Mistral and OpenRouter SDKs hold an `Unset` where others hold None.
     is_nan = isinstance(value, float | Decimal) and str(value).lower() == "nan"
-    return value is None or is_nan or type(value).__name__ == "Unset"
+    return is_nan or type(value).__name__ == "Unset"
 
 
 def read_count(value: object, mark: DecimalMark | None = None, fractional: bool = False) -> Quantity | None:
     """A count, never rounded: `read_count("83,685.0")` is 83685, and 1.5 is an error. None if absent."""
+    if type(value) is str and len(value) < 10 and value.isascii() and value.isdigit():
+        return int(value)
     if is_absent(value):
         return None
     number = None
@@ -58,6 +64,10 @@ def read_count(value: object, mark: DecimalMark | None = None, fractional: bool 
 
 def read_amount(value: object, mark: DecimalMark | None = None) -> Decimal | None:
     """An amount with the digits written: `read_amount("($1,234.50)")` is -1234.50. None if absent."""
+    if type(value) is Decimal and value.is_finite() and abs(value.adjusted()) < 100:
+        return value
+    if type(value) is str and mark == "." and _PLAIN_AMOUNT(value):
+        return Decimal(value)
     if is_absent(value):
         return None
     is_number = isinstance(value, int | float | Decimal)
@@ -77,12 +87,12 @@ def currency_of(text: str | None) -> str | None:
 
 def decimal_mark_of(texts: Iterable[str]) -> DecimalMark | None:
     """The mark that these numbers prove: "," if one is 12,5 and none is 12.5."""
-    point, comma = (re.compile(_proof_of(mark)).fullmatch for mark in ".,")
+    point, comma = (re.compile(proof_of(mark)).fullmatch for mark in ".,")
     proved = {"." if point(text) else "," if comma(text) else None for text in map(_tidy, texts)}
     return None if ("." in proved) == ("," in proved) else "." if "." in proved else ","
 
 
-def _proof_of(mark: str) -> str:
+def proof_of(mark: str) -> str:
     """A pattern for the numbers that can be read only with this decimal mark."""
     grouping = "," if mark == "." else "."
     not_three_places = rf"\d*[{mark}](\d\d?|\d{{4,}})"

@@ -21,6 +21,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # The years 2000 to 2099. A number in a log that lies outside them is no time of a request.
 CENTURY = range(946_684_800, 4_102_444_800)
 
+_CENTURY_DAYS = range(CENTURY.start // DAY, CENTURY.stop // DAY)
 _NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
 _SPREADSHEET_EPOCH = _NAIVE_EPOCH.replace(1899, 12, 30)
 _ORDER_ADVICE = "give --date-order dmy or mdy, or write it as 2026-11-09"
@@ -32,17 +33,21 @@ def to_instant(at: When) -> int:
         return at
     if at is None:
         return int(time.time())
+    since = (at if type(at) is datetime and at.tzinfo else _aware(at)) - EPOCH
+    return since.days * DAY + since.seconds
+
+
+def _aware(at: object) -> datetime:
     moment = _moment(at, None, "write it as 2026-11-09") if isinstance(at, str) else at
     if not isinstance(moment, datetime) or moment != moment:  # pandas' NaT is a datetime
         raise InputError(f"a time must be an aware datetime or an ISO 8601 string, not {quoted(at)}")
-    if moment.tzinfo is None:
-        if not isinstance(at, str) or ":" in at or moment.time() != EPOCH.time():
-            raise InputError(
-                f"the time {quoted(at)} has no UTC offset; write it in ISO 8601 with one, such as Z or +09:00"
-            )
-        moment = moment.replace(tzinfo=UTC)
-    since = moment - EPOCH
-    return since.days * DAY + since.seconds
+    if moment.tzinfo:
+        return moment
+    if not isinstance(at, str) or ":" in at or moment.time() != EPOCH.time():
+        raise InputError(
+            f"the time {quoted(at)} has no UTC offset; write it in ISO 8601 with one, such as Z or +09:00"
+        )
+    return moment.replace(tzinfo=UTC)
 
 
 def read_time(value: object, timezone: tzinfo = UTC, order: DateOrder | None = None) -> int | None:
@@ -53,7 +58,7 @@ def read_time(value: object, timezone: tzinfo = UTC, order: DateOrder | None = N
     """
     if type(value) is int and value in CENTURY:
         return value
-    if isinstance(value, str) and value[4:5] == "-":
+    if type(value) is str and value[4:5] == "-":
         moment = _moment(value, order, _ORDER_ADVICE)
     elif is_absent(value):
         return None
@@ -64,13 +69,14 @@ def read_time(value: object, timezone: tzinfo = UTC, order: DateOrder | None = N
         moment = _numbered(text) or _moment(text, order, _ORDER_ADVICE)
     if moment.tzinfo is None:
         # Of an hour that the clocks repeat, this takes the later, as DuckDB does for a typed column.
-        offsets = timezone.utcoffset(moment), timezone.utcoffset(moment.replace(fold=1))
-        since = moment - _NAIVE_EPOCH - min(offset or timedelta() for offset in offsets)
+        since = moment - _NAIVE_EPOCH
+        if timezone is not UTC:
+            since -= min(timezone.utcoffset(each) or timedelta() for each in (moment, moment.replace(fold=1)))
     else:
         since = moment - EPOCH
-    if (instant := since.days * DAY + since.seconds) not in CENTURY:
+    if since.days not in _CENTURY_DAYS:
         raise InputError(f"{quoted(str(value))} is not a time from 2000 to 2099")
-    return instant
+    return since.days * DAY + since.seconds
 
 
 def _moment(text: str, order: DateOrder | None, advice: str) -> datetime:
@@ -119,6 +125,8 @@ def day_or_iso(instant: int) -> str:
 
 def zone(name: str) -> tzinfo:
     """The IANA time zone of that name, in any letter case."""
+    if name == "UTC":
+        return UTC
     import zoneinfo
 
     try:

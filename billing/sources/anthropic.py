@@ -57,9 +57,10 @@ def read_message(body: Record) -> Usage | None:
 def _counts(used: Record) -> dict[str, Any]:
     """Anthropic's `input_tokens` leave out the cache."""
     counts = _USAGE.read_tokens(used, "input_tokens", "output_tokens")
-    if "short_writes" in counts and "cache_write_tokens" not in counts:
-        counts["cache_write_tokens"] = counts["short_writes"] + counts.get("cache_write_1h_tokens", 0)
-    counts.pop("short_writes", None)
+    if "short_writes" in counts:
+        counts.setdefault(
+            "cache_write_tokens", counts.pop("short_writes") + counts.get("cache_write_1h_tokens", 0)
+        )
     counts["input_tokens"] += counts.get("cache_read_tokens", 0) + counts.get("cache_write_tokens", 0)
     if "total" in counts:
         check_total(counts, "usage.total_tokens")

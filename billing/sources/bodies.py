@@ -20,13 +20,13 @@ from billing.sources import (
 from billing.sources.paths import Record, fields
 from billing.sources.source import Source
 
-# The first to take a body has it, so an API comes before any other whose keys it shares.
+# The first to take a body has it.
 SOURCES = (
     openai_chat.SOURCE,
     anthropic.SOURCE,
     openai_audio.SOURCE,
-    openai_images.SOURCE,
     openai_responses.SOURCE,
+    openai_images.SOURCE,
     *gemini.SOURCES,
     bedrock.SOURCE,
     cohere.SOURCE,

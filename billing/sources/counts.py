@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from billing.errors import InputError, UnpricedError
-from billing.meters import BY_COLUMN, MAX_COUNT, Quantity
+from billing.meters import BY_COLUMN, Quantity
 from billing.reading.numbers import is_absent, read_count
 from billing.sources.paths import Record, fields
 from billing.sources.unknown_keys import UnknownKey, doubt_about, is_in_use
 
 # Besides our columns, `counts` may hold the unknown keys under this name, until the reader takes them out.
 UNKNOWN = "unknown"
+# A whole number below this is a sound count of any meter.
+USUAL_LIMIT = 10**9
 _DEEPEST = 6
 
 
@@ -37,15 +39,15 @@ class CountKeys:
         columns = self._columns
         for key, value in holder.items():
             if type(value) is int:
-                if value == 0:
+                if not value:
                     continue
-                if key in columns and 0 < value <= MAX_COUNT:
+                if key in columns and 0 < value < USUAL_LIMIT:
                     counts[columns[key]] = value
                     continue
-            if value is None or key in self._known:
-                continue
             if key in self._objects:
                 self._objects[key].read(value if type(value) is dict else fields(value), counts)
+            elif key in self._known or value is None:
+                continue
             elif key not in columns:
                 _look_into(f"{self.path}.{key}", value, counts)
             elif count := count_of(value, columns[key]):
@@ -54,8 +56,9 @@ class CountKeys:
 
     def read_tokens(self, holder: Record, input_key: str, output_key: str) -> dict[str, Any]:
         """With the input and the output, without either of which the cost is unknown."""
-        counts = self.read(holder, {"input_tokens": 0, "output_tokens": 0})
-        if not (counts["input_tokens"] and counts["output_tokens"]):
+        counts = self.read(holder, {})
+        if "input_tokens" not in counts or "output_tokens" not in counts:
+            counts = {"input_tokens": 0, "output_tokens": 0, **counts}
             for key in (input_key, output_key):
                 if holder.get(key) != 0 and is_absent(holder.get(key)):
                     raise UnpricedError(

@@ -2,10 +2,13 @@
 
 import re
 from bisect import insort
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
 
 from billing.meters import BY_COLUMN
+from billing.pricing.usage import Usage
 from billing.reading.headings import plain_name
 from billing.sources import flat_log, litellm, opengateway, opentelemetry
 from billing.sources.flat_log import COUNT_FIELDS, FIELDS, TEXT_FIELDS
@@ -46,6 +49,8 @@ class Layout:
         found = self.fields
         texts = (key for field in TEXT_FIELDS for key in found.get(field, ()))
         self.text_keys = list(dict.fromkeys([*texts, *self.dialect_keys.values()]))
+        self.texts_of: Callable[[Any], object] = itemgetter(*self.text_keys) if self.text_keys else len
+        self.descriptions: dict[object, Usage] = {}  # what each set of texts has been found to say
         self.count_keys = [(field, key) for field in COUNT_FIELDS for key in found.get(field, ())]
         self.time_keys, self.id_keys, self.project_keys, self.cost_keys = (
             found.get(field, []) for field in ("timestamp", "id", "project", "stated_cost")

@@ -55,23 +55,26 @@ _REASONING_NOTE = "Tokens that only total_tokens counts are Gemini's thoughts, a
 
 
 def read_chat(body: Record) -> Usage | None:
-    used = fields(body["usage"])
-    if used.get("completion_tokens") is not None:
-        counts = _USAGE.read_tokens(used, "prompt_tokens", "completion_tokens")
-    elif used.get("prompt_tokens") is None:
-        return None
-    elif body.get("choices") is None and body.get("object") != "chat.completion":
-        counts = _USAGE.read_tokens(used, "prompt_tokens", "prompt_tokens")  # embeddings have no output
-    else:
-        counts = _USAGE.read_tokens(used, "prompt_tokens", "completion_tokens")
+    used = body["usage"] if type(body["usage"]) is dict else fields(body["usage"])
+    output_key = "completion_tokens"
+    if used.get(output_key) is None:
+        if used.get("prompt_tokens") is None:
+            return None
+        if body.get("choices") is None and body.get("object") != "chat.completion":
+            output_key = "prompt_tokens"  # embeddings have no output
+    counts = _USAGE.read_tokens(used, "prompt_tokens", output_key)
     usage = usage_of(body.get("model"), counts, body.get("id"), body.get("created"), body.get("service_tier"))
     if not _USUAL_KEYS.issuperset(used):
         _add_other_providers(usage, body, used)
     if "x_groq" in body and value_at(body, "x_groq.id") is not None:
         usage.provider = "groq"
-    if (unlisted := counts.get("total", 0) - counts["input_tokens"] - counts["output_tokens"]) > 0:
-        _add_unlisted(usage, used, unlisted)
-    check_total(counts, "usage.total_tokens")
+    if (
+        "total" in counts
+        and (total := counts.pop("total")) > counts["input_tokens"] + counts["output_tokens"]
+    ):
+        _add_unlisted(usage, used, total - counts["input_tokens"] - counts["output_tokens"])
+        counts["total"] = total
+        check_total(counts, "usage.total_tokens")
     return usage
 
 

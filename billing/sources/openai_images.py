@@ -4,7 +4,7 @@ from typing import Any
 
 from billing.pricing.usage import Usage
 from billing.sources.counts import CountKeys, check_total
-from billing.sources.paths import Record, fields
+from billing.sources.paths import Record, fields, value_at
 from billing.sources.source import Source, usage_of
 
 _USAGE = CountKeys(
@@ -26,12 +26,15 @@ _SVG_USAGE = CountKeys(
 )
 
 
+def is_images(body: Record) -> bool:
+    is_response = body.get("object") or body.get("output") is not None
+    return not is_response and value_at(body, "usage.input_tokens_details.image_tokens") is not None
+
+
 def read_images(body: Record) -> Usage | None:
-    if body.get("object") or body.get("output") is not None:
+    if not is_images(body):
         return None
     used = fields(body["usage"])
-    if fields(used.get("input_tokens_details")).get("image_tokens") is None:
-        return None
     time = body.get("created") or body.get("created_at")
     usage = usage_of(body.get("model"), image_counts(used), body.get("id"), time, body.get("service_tier"))
     if isinstance(author := (svg := fields(body.get("svg_usage"))).get("model"), str):

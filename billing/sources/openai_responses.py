@@ -6,8 +6,8 @@ from billing.errors import UnpricedError
 from billing.pricing.usage import Usage
 from billing.sources.counts import CountKeys, check_total
 from billing.sources.openai_chat import mark_deferred_tools
-from billing.sources.openai_images import image_counts
-from billing.sources.paths import Record, fields, items_at, value_at
+from billing.sources.openai_images import image_counts, is_images
+from billing.sources.paths import LISTS, Record, fields, items_at, value_at
 from billing.sources.source import GATEWAY_KEYS, Source, stated_by, text_of, usage_of
 
 # xAI's tools other than web search, which have fees but no meter.
@@ -40,11 +40,12 @@ _CONTAINER_NOTE = "Containers are billed by time, which a response does not give
 
 
 def read_response(body: Record) -> Usage | None:
-    used = fields(body["usage"])
-    if used.get("input_tokens") is None:
+    used = body["usage"] if type(body["usage"]) is dict else fields(body["usage"])
+    if used.get("input_tokens") is None or (body.get("object") is None and is_images(body)):
         return None
     counts = _USAGE.read_tokens(used, "input_tokens", "output_tokens")
-    check_total(counts, "usage.total_tokens")
+    if "total" in counts:
+        check_total(counts, "usage.total_tokens")
     usage = usage_of(
         body.get("model"), counts, body.get("id"), body.get("created_at"), body.get("service_tier")
     )
@@ -56,7 +57,7 @@ def read_response(body: Record) -> Usage | None:
         if status in ("queued", "in_progress"):
             usage.incomplete = "the response has not finished"
     calls = []
-    if isinstance(output := body.get("output"), list | tuple):
+    if isinstance(output := body.get("output"), LISTS):
         for item in output:
             if (item if type(item) is dict else fields(item)).get("type") in _TOOL_CALLS:
                 calls.append(fields(item))

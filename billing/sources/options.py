@@ -42,7 +42,7 @@ def reading_options(
 
 
 def zone_name(name: str) -> str:
-    return "UTC" if name == "UTC" else str(zone(name))
+    return str(zone(name))
 
 
 def _our_name(ours: str, theirs: str) -> str:

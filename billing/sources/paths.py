@@ -5,6 +5,7 @@ from typing import Any
 
 Record = Mapping[str, Any]
 
+LISTS = (list, tuple)
 _NOTHING: Record = {}
 
 
@@ -30,4 +31,4 @@ def value_at(body: Any, path: str) -> Any:
 
 def items_at(body: Any, path: str) -> Sequence[Any]:
     items = value_at(body, path)
-    return items if isinstance(items, list | tuple) else ()
+    return items if isinstance(items, LISTS) else ()

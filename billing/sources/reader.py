@@ -3,8 +3,10 @@
 A record is read here whether it comes alone or among a million.
 """
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from msgspec import Struct
 
 from billing.errors import BillingError, InputError, UnpricedError
 from billing.pricing.usage import Usage
@@ -18,7 +20,7 @@ from billing.sources.paths import Record, fields
 from billing.sources.rejections import apply_status
 from billing.sources.requests import read_request
 from billing.sources.rows import RowReader, remember
-from billing.sources.source import Source, text_of
+from billing.sources.source import text_of
 from billing.sources.streams import Stream
 from billing.sources.unknown_keys import UnknownKey, doubt_about, leave_floor
 
@@ -30,17 +32,18 @@ RESPONSE_ROOTS = frozenset(
 MOST_PARTS = 1_000
 
 WRAPPED = frozenset({"request", "response"})
-_SERVED = (None, "completed")
+_SERVED = (None, "completed", "success", "200")
 _BODY_KEYS = WRAPPED.union(*(source.own_keys.split() for source in SOURCES))
 
 
-class _Plan(NamedTuple):
+class _Plan(Struct):
     """What to do with records that have one set of keys."""
 
     # Each source that may take them, with the layout of the keys that are not its own, if those matter.
-    offers: list[tuple[Source, Layout | None]]
+    offers: list[tuple[Callable[[Record], Usage | None], Layout | None]]
     row: Layout
     has_folds: bool  # whether a response may be there as JSON text or under dotted keys
+    is_flat: bool  # whether the row's own fields are all that there is to read
 
 
 class RecordReader:
@@ -61,9 +64,13 @@ class RecordReader:
             else (*record, None, *(used if type(used) is dict else fields(used)))
         )
         plan = self._plans.get(keys) or self._plan(keys, record)
-        for source, added in plan.offers:
+        if plan.is_flat:
+            row = self.rows.read(record, plan.row)
+            is_whole = UNKNOWN not in row.counts and row.status in _SERVED
+            return row if is_whole and request is None else self._finished(row, record, request)
+        for read, added in plan.offers:
             try:
-                usage = source.read(record)
+                usage = read(record)
             except BillingError as error:
                 usage = _unreadable(record, error)
             if usage is None:
@@ -74,9 +81,10 @@ class RecordReader:
             if is_whole and added is None and request is None and not self._changes_all:
                 return usage
             return self._with_row(record, plan, usage, added, request)
-        if plan.has_folds and (whole := unfolded(record)) != record:
+        response = record.get("response")
+        if plan.has_folds and type(response) not in (dict, list) and (whole := unfolded(record)) != record:
             return self.read(whole, request)
-        if (response := record.get("response")) is None:
+        if response is None:
             return self._finished(self._flat(record, plan), record, request)
         return self._with_row(record, plan, _read_inside(response), plan.row, request)
 
@@ -90,10 +98,14 @@ class RecordReader:
         offers = []
         for source in bodies.marked(SOURCES, record, fields(record.get("usage"))):
             added = self.rows.layout(record, frozenset(source.own_keys.split()) | WRAPPED)
-            offers.append((source, added if added.keys or "request" in record else None))
+            offers.append((source.read, added if added.keys or "request" in record else None))
         has_folds = any(str(key).partition(".")[0] in RESPONSE_ROOTS for key in record)
-        plan: _Plan = remember(self._plans, keys, _Plan(offers, self.rows.layout(record, WRAPPED), has_folds))
-        return plan
+        is_flat = not (
+            offers or has_folds or self.options.provider or "request" in record or "extra" in record
+        )
+        return remember(
+            self._plans, keys, _Plan(offers, self.rows.layout(record, WRAPPED), has_folds, is_flat)
+        )
 
     def _flat(self, record: Record, plan: _Plan) -> Usage:
         usage = self.rows.read(record, plan.row)

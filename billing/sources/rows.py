@@ -6,14 +6,16 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from billing.errors import InputError
-from billing.meters import BY_COLUMN, MAX_COUNT
+from billing.meters import BY_COLUMN
 from billing.pricing.usage import Usage
 from billing.reading.json_text import unwrapped
 from billing.reading.numbers import is_absent, read_amount, read_count
 from billing.reading.times import read_time, zone
 from billing.reading.written_times import DateOrder, DayAndMonth, date_order_of, day_and_month_in
-from billing.sources.counts import UNKNOWN
+from billing.sources.counts import UNKNOWN, USUAL_LIMIT
 from billing.sources.flat_log import FORMAT, TEXT_FIELDS
 from billing.sources.layouts import DIALECTS, LONGEST_TAG, Layout, Names
 from billing.sources.options import ReadingOptions
@@ -24,7 +26,7 @@ from billing.sources.unknown_keys import UnknownKey, is_in_use
 T = TypeVar("T")
 
 CLOCK_TIME = r"\d\d?:.*"
-MOST_REMEMBERED = 4096
+MOST_REMEMBERED = 2048
 _DEEPEST = 6
 
 
@@ -59,9 +61,8 @@ class Seen:
 class RowReader:
     def __init__(self, options: ReadingOptions) -> None:
         self.options, self.names, self.seen = options, Names(options), Seen()
-        self._zone = zone(options.timezone)
+        self._zone, self._order = zone(options.timezone), options.date_order
         self._layouts: dict[tuple[object, ...], Layout] = {}
-        self._descriptions: dict[tuple[object, ...], Usage] = {}
         self._inner_keys: dict[tuple[str, object, bool], tuple[str, bool, bool]] = {}
 
     def layout(self, keys: Collection[object], own_keys: frozenset[str]) -> Layout:
@@ -78,14 +79,13 @@ class RowReader:
         """A count that the row lacks is not in `counts`. A cell that cannot be read is its `problem`."""
         if layout.holders and (flat := self._flattened(row, layout)):
             row, layout = flat, self.layout(flat, layout.own_keys)
-        texts = (layout, *map(row.__getitem__, layout.text_keys))
         try:
-            description = self._descriptions[texts]
+            description = layout.descriptions[layout.texts_of(row)]
         except KeyError:
-            description = remember(self._descriptions, texts, self._describe(row, layout))
+            description = remember(layout.descriptions, layout.texts_of(row), self._describe(row, layout))
         except TypeError:
             description = self._describe(row, layout)
-        usage = description.replace(counts={})
+        usage = replace(description, counts={})
         if layout.tags:
             usage.tags = _tags(row, layout, usage.tags)
         for key in layout.id_keys:
@@ -133,7 +133,7 @@ class RowReader:
         counts = usage.counts
         for name, key in layout.count_keys:
             count = row[key]
-            if type(count) is not int or not 0 <= count <= MAX_COUNT:
+            if type(count) is not int or not 0 <= count < USUAL_LIMIT:
                 try:
                     is_fractional = name in BY_COLUMN and BY_COLUMN[name].fractional
                     count = read_count(count, self.options.decimal_mark, is_fractional)
@@ -151,10 +151,10 @@ class RowReader:
             value = row[key]
             if layout.day and isinstance(value, str) and re.fullmatch(CLOCK_TIME, value):
                 value = f"{row[layout.day]} {value}"
-            if type(value) is str and value[4:5] != "-" and not self.options.date_order:
+            if type(value) is str and value[4:5] != "-" and not self._order:
                 self.seen.note_dates(day_and_month_in([value]), None)
             try:
-                usage.at = read_time(value, self._zone, self.options.date_order)
+                usage.at = read_time(value, self._zone, self._order)
             except InputError as error:
                 usage.problem = usage.problem or InputError(f"{key} {error}")
                 return
@@ -162,12 +162,14 @@ class RowReader:
                 return
 
     def _add_stated_cost(self, usage: Usage, row: Record, layout: Layout) -> None:
-        value = next((row[key] for key in layout.cost_keys if not is_absent(row[key])), None)
-        try:
-            usage.stated_cost = read_amount(value, self.options.decimal_mark or ".")
-        except InputError:
-            # It stays as it was written, so that it cannot pass for no charge.
-            usage.unread_cost = (text_of(value) or "")[:40]
+        for key in layout.cost_keys:
+            try:
+                usage.stated_cost = read_amount(row[key], self.options.decimal_mark or ".")
+            except InputError:
+                # It stays as it was written, so that it cannot pass for no charge.
+                usage.unread_cost = (text_of(row[key]) or "")[:40]
+            if usage.stated_cost is not None or usage.unread_cost:
+                return
 
     def _flattened(self, row: Record, layout: Layout) -> Record | None:
         """The row with what matters of its objects under dotted keys. None if it has no such object."""
