@@ -13,8 +13,8 @@ from billing.errors import NotOfferedError as NotOfferedError
 from billing.errors import TableError as TableError
 from billing.errors import UnknownModelError as UnknownModelError
 from billing.errors import UnpricedError as UnpricedError
-from billing.pricing.cost import Cost as Cost
 from billing.pricing.charge import Line as Line
+from billing.pricing.cost import Cost as Cost
 
 if TYPE_CHECKING:
     from billing import spark as spark
