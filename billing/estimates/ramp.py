@@ -11,12 +11,13 @@ from billing.estimates.bounds import USUAL_OUTPUT
 from billing.estimates.rate_options import FAST
 from billing.estimates.request_values import whole
 from billing.meters import split
-from billing.money import EXACT, plain, shown
+from billing.money import EXACT, add_up, shown
 from billing.pricing.book import PriceBook
 from billing.pricing.card import STANDARD
 from billing.pricing.charge import Charge
 from billing.pricing.cost import Cost
 from billing.reading.times import When, as_datetime, to_instant, zone
+from billing.render.frames import json_ready
 from billing.render.report import Column, Figure, Report, Table
 from billing.render.result import Result
 from billing.render.text import report_text
@@ -52,57 +53,32 @@ class RampPlan(Result):
     """The last of the `steps` is the first at the target rate. `cost` is that of those before it."""
 
     model: str
+    minutes: int
+    cost: Cost
+    premium: Decimal  # what `cost` is above the standard tier's price of the same traffic
+    currency: str
     steps: tuple[RampStep, ...]
     notes: tuple[str, ...]
 
-    @property
-    def minutes(self) -> int:
-        return STEP_MINUTES * (len(self.steps) - 1)
-
-    @property
-    def cost(self) -> Cost:
-        return sum((step.cost for step in self.steps[:-1]), Cost())
-
-    @property
-    def premium(self) -> Decimal:
-        """What `cost` is above the standard tier's price of the same traffic."""
-        standard = sum((step.standard_cost for step in self.steps[:-1]), Cost())
-        return EXACT.subtract(self.cost.total, standard.total)
-
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Any:
         steps = [
-            {
-                "start": step.start.isoformat(),
-                "tokens_per_minute": step.tokens_per_minute,
-                "cost": plain(step.cost.total),
-                "standard_cost": plain(step.standard_cost.total),
-            }
+            {**step._asdict(), "cost": step.cost.total, "standard_cost": step.standard_cost.total}
             for step in self.steps
         ]
-        return {
-            "model": self.model,
-            "minutes": self.minutes,
-            "cost": plain(self.cost.total),
-            "premium": plain(self.premium),
-            "currency": self.steps[0].cost.currency,
-            "steps": steps,
-            "notes": list(self.notes),
-        }
+        return json_ready({**vars(self), "cost": self.cost.total, "steps": steps})
 
     def to_report(self) -> Report:
-        currency = self.steps[0].cost.currency
-        title = f"{self.model} reaches {self.steps[-1].tokens_per_minute:,} input tokens a minute"
+        title = f"{self.model} reaches {self.steps[-1].tokens_per_minute:,} input tokens a minute "
         if self.minutes:
-            premium = shown(self.premium, currency)
-            title += (
-                f" after {self.minutes} minutes. The ramp costs {self.cost}, {premium} more than standard."
-            )
+            premium = shown(self.premium, self.currency)
+            title += f"after {self.minutes} minutes. "
+            title += f"The ramp costs {self.cost}, {premium} more than standard."
         else:
-            title += " at once: no ramp is needed."
+            title += "at once: no ramp is needed."
         columns = [Column("From", "instant"), Column("Tokens a minute", "count")]
         columns += [Column(f"Fast, {STEP_MINUTES} minutes", "exact"), Column("Standard", "exact")]
         rows = [(start, rate, fast.total, standard.total) for start, rate, fast, standard in self.steps]
-        return Report(title, "", currency, tables=[Table("", columns, rows)], notes=self.notes)
+        return Report(title, "", self.currency, tables=[Table("", columns, rows)], notes=self.notes)
 
     def __repr__(self) -> str:
         return report_text(self.to_report())
@@ -116,10 +92,7 @@ class RampMinute(NamedTuple):
     allowed: int | None  # None at the start of the log, where the traffic before is unknown
     requests: int
     downgraded: int
-
-    @property
-    def broke_rule(self) -> bool:
-        return self.allowed is not None and self.input_tokens > self.allowed
+    broke_rule: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -140,13 +113,8 @@ class RampCheck(Result):
     def downgraded(self) -> int:
         return sum(minute.downgraded for minute in self.minutes)
 
-    def to_dict(self) -> dict[str, Any]:
-        minutes = [
-            {**minute._asdict(), "start": minute.start.isoformat(), "broke_rule": minute.broke_rule}
-            for minute in self.minutes
-        ]
-        totals = {"broken": len(self.broken), "downgraded": self.downgraded}
-        return {**vars(self), **totals, "minutes": minutes, "notes": list(self.notes)}
+    def to_dict(self) -> Any:
+        return json_ready({**vars(self), "broken": len(self.broken), "downgraded": self.downgraded})
 
     def to_report(self) -> Report:
         figures = {
@@ -158,7 +126,7 @@ class RampCheck(Result):
         }
         summary = [Figure(label, figure, "count") for label, figure in figures.items()]
         counts = [Column(name, "count") for name in ("Input tokens", "Allowed", "Requests", "Downgraded")]
-        rows = [(*minute, "yes" if minute.broke_rule else "no") for minute in self.minutes]
+        rows = [(*minute[:-1], "yes" if minute.broke_rule else "no") for minute in self.minutes]
         table = Table("", [Column("Minute", "instant"), *counts, Column("Broke the rule")], rows)
         return Report("Fast-mode ramp", "", "", summary, [table], notes=self.notes)
 
@@ -216,7 +184,11 @@ def plan_ramp(
         f"A request is taken to have {size:,} input tokens, {typical.get('cache_read', 0):,} of them cached, "
         f"and {typical.get('output', 0):,} output tokens."
     )
-    return RampPlan(tariff.model.id, steps, (RULE, request, *steps[-1].cost.assumptions))
+    *ramp, last = steps
+    fast = sum((step.cost for step in ramp), Cost())
+    premium = EXACT.subtract(fast.total, add_up(step.standard_cost.total for step in ramp))
+    minutes, notes = STEP_MINUTES * len(ramp), (RULE, request, *last.cost.assumptions)
+    return RampPlan(tariff.model.id, minutes, fast, premium, steps[0].cost.currency, steps, notes)
 
 
 def check_ramp(book: PriceBook, usage: Any, **log_options: Any) -> RampCheck:
@@ -236,11 +208,11 @@ def check_ramp(book: PriceBook, usage: Any, **log_options: Any) -> RampCheck:
     opening = -(-log.span[0] // 60) if log.span else 0
     local, minutes = zone(log.timezone), []
     for minute, tokens, requests, downgraded, _ in rows:
-        if downgraded or tokens > FREE_RATE:
-            allowed = _allowed_at(minute, rates, opening)
-            if downgraded or (allowed and tokens > allowed):
-                start = as_datetime(minute * 60, local)
-                minutes.append(RampMinute(start, tokens, allowed, requests, downgraded))
+        allowed = _allowed_at(minute, rates, opening) if downgraded or tokens > FREE_RATE else None
+        broke_rule = allowed is not None and tokens > allowed
+        if downgraded or broke_rule:
+            start = as_datetime(minute * 60, local)
+            minutes.append(RampMinute(start, tokens, allowed, requests, downgraded, broke_rule))
     notes = [RULE]
     if rows and not any(row[-1] for row in rows):
         notes.append("No row says which tier it asked for (`requested_tier`), so no downgrade can be seen.")

@@ -89,9 +89,10 @@ def output_limit(body: Mapping[str, Any], endpoint: str) -> int | None:
 
 
 def output_meters(body: Mapping[str, Any], endpoint: str) -> tuple[str, ...]:
-    if "modalities" in body and "audio" in list_in(body, "modalities"):
-        return "output", "audio_output"
-    return () if endpoint == "embeddings" else ("output",)
+    if endpoint == "embeddings":
+        return ()
+    speaks = "modalities" in body and "audio" in list_in(body, "modalities")
+    return ("output", "audio_output") if speaks else ("output",)
 
 
 def input_meters(body: Mapping[str, Any], prompt: Prompt, caches_unasked: bool) -> tuple[str, ...]:

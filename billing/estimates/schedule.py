@@ -16,6 +16,7 @@ from billing.pricing.card import STANDARD, RateCard
 from billing.pricing.cost import Cost
 from billing.pricing.tariff import Tariff
 from billing.reading.times import DAY, LATEST, When, as_datetime, day_or_iso, iso, to_instant, zone
+from billing.render.frames import json_ready
 from billing.render.report import Column, Report, Table
 from billing.render.result import Result
 from billing.render.text import report_text
@@ -39,6 +40,7 @@ class Week(Result):
     percent_off: Decimal
     next_change: NextChange | None
     checked: str  # the day on which the schedule was last compared with its source
+    days: list[date]
     grid: dict[time, list[Decimal | None]]  # from each time of day until the next, a percentage for each day
 
     @property
@@ -60,7 +62,7 @@ class Week(Result):
     def table(self) -> Table:
         starts = [f"{start:%H:%M}" for start in self.grid]
         spans = zip(starts, [*starts[1:], "24:00"], self.grid.values(), strict=True)
-        headings = [str(self.now.tzinfo), *(f"{day:%a %d}" for day in _days_from(self.now, 7))]
+        headings = [str(self.now.tzinfo), *(f"{day:%a %d}" for day in self.days)]
         rows = [[f"{start}–{end}", *map(_percent, percents)] for start, end, percents in spans]
         return Table("", [Column(heading) for heading in headings], rows)
 
@@ -69,17 +71,13 @@ class Week(Result):
         return Report(self.model, self.badge or "list price now", "", tables=[self.table()], notes=notes)
 
     def to_dict(self) -> dict[str, Any]:
-        change = self.next_change
         return {
             "timezone": str(self.now.tzinfo),
             "percent_off": plain(self.percent_off),
             "badge": self.badge,
-            "next_change": change
-            and {"at": change.at.isoformat(), "percent_off": _plain(change.percent_off)},
-            "days": list(map(str, _days_from(self.now, 7))),
-            "grid": [
-                {"from": str(at), "percent_off": list(map(_plain, row))} for at, row in self.grid.items()
-            ],
+            "next_change": json_ready(self.next_change),
+            "days": json_ready(self.days),
+            "grid": [{"from": str(at), "percent_off": json_ready(row)} for at, row in self.grid.items()],
         }
 
     def __repr__(self) -> str:
@@ -141,22 +139,19 @@ def week(
     tariff, instant = book.tariff(model, provider), to_instant(at)
     local = _local_zone(tariff, instant, timezone)
     now, card = as_datetime(instant, local), tariff.card(instant, tier=STANDARD)
-    days = _days_from(now, 8)
+    days = [now.date() + timedelta(number) for number in range(7)]
 
     def instant_of(day: date, start: time) -> int:
         return int(datetime.combine(day, start, local).timestamp())
 
-    edges = tariff.edges(instant_of(days[0], time()), instant_of(days[7], time()))
+    edges = tariff.edges(instant_of(days[0], time()), instant_of(days[0] + timedelta(7), time()))
     grid: dict[time, list[Decimal | None]] = {}
     for start in sorted({time(), *(as_datetime(edge, local).time() for edge in edges)}):
-        row = [_percent_off(tariff, instant_of(day, start)) for day in days[:7]]
+        row = [_percent_off(tariff, instant_of(day, start)) for day in days]
         if row != next(reversed(grid.values()), None):
             grid[start] = row
-    change = _next_change(tariff, instant)
-    next_change = (
-        None if change is None else NextChange(as_datetime(change, local), _percent_off(tariff, change))
-    )
-    return Week(card.model, now, card.percent_off, next_change, day_or_iso(card.version.checked), grid)
+    change, checked = _next_change(tariff, instant, local), day_or_iso(card.version.checked)
+    return Week(card.model, now, card.percent_off, change, checked, days, grid)
 
 
 def offered_cards(tariff: Tariff, at: int) -> list[RateCard]:
@@ -197,26 +192,15 @@ def cheapest_time(
         book, request, input_tokens, provider, at, within=0, region=region, project=project,
         default_tier=default_tier, output_tokens=output_tokens, cached_tokens=cached_tokens,
     )  # fmt: skip
-    deadline = (
-        profile.at + int(before.total_seconds()) if isinstance(before, timedelta) else to_instant(before)
-    )
-    if not profile.at < deadline <= min(profile.at + LATEST_DEADLINE, LATEST):
-        raise InputError(
-            f"the deadline must be after {iso(profile.at)}, by at most {LATEST_DEADLINE // DAY} days"
-        )
+    tariff, now = profile.tariff, profile.at
+    deadline = now + int(before.total_seconds()) if isinstance(before, timedelta) else to_instant(before)
+    if not now < deadline <= min(now + LATEST_DEADLINE, LATEST):
+        raise InputError(f"the deadline must be after {iso(now)}, by at most {LATEST_DEADLINE // DAY} days")
     start = cheapest_start(profile, deadline)
     cost = expected_cost(profile.changed(at=start))
-    changes = (
-        edge
-        for edge in profile.tariff.edges(start, deadline)
-        if expected_total_at(profile, edge) != cost.total
-    )
-    end, local = next(changes, deadline), _local_zone(profile.tariff, profile.at, timezone)
+    ends = (edge for edge in tariff.edges(start, deadline) if expected_total_at(profile, edge) != cost.total)
+    end, local = next(ends, deadline), _local_zone(tariff, now, timezone)
     return CheapestTime(as_datetime(start, local), as_datetime(end, local), cost, expected_cost(profile))
-
-
-def _days_from(moment: datetime, count: int) -> list[date]:
-    return [moment.date() + timedelta(days) for days in range(count)]
 
 
 def _local_zone(tariff: Tariff, at: int, name: str | None) -> tzinfo:
@@ -230,13 +214,14 @@ def _clock(moment: datetime) -> str:
     return f"{moment:%a %Y-%m-%d %H:%M}{f':{moment:%S}' if moment.second else ''} {moment:%Z}"
 
 
-def _next_change(tariff: Tariff, at: int) -> int | None:
+def _next_change(tariff: Tariff, at: int, local: tzinfo) -> NextChange | None:
     def rates(instant: int) -> list[Any]:
         return [(card.tier, card.band, card.rates) for card in offered_cards(tariff, instant)]
 
     now = rates(at)
     edges = (edge for days in (8 * DAY, LATEST_DEADLINE) for edge in tariff.edges(at, at + days))
-    return next((edge for edge in edges if rates(edge) != now), None)
+    edge = next((edge for edge in edges if rates(edge) != now), None)
+    return None if edge is None else NextChange(as_datetime(edge, local), _percent_off(tariff, edge))
 
 
 def _percent_off(tariff: Tariff, at: int) -> Decimal | None:
@@ -245,7 +230,3 @@ def _percent_off(tariff: Tariff, at: int) -> Decimal | None:
 
 def _percent(percent_off: Decimal | None) -> str:
     return "no price" if percent_off is None else f"−{plain(percent_off)}%" if percent_off else "list"
-
-
-def _plain(percent_off: Decimal | None) -> str | None:
-    return None if percent_off is None else plain(percent_off)
