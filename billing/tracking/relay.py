@@ -3,7 +3,6 @@
 import re
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
-from itertools import pairwise
 from typing import Any, Self
 
 from billing.errors import InputError
@@ -65,9 +64,11 @@ class Relay:
         """Take the next bytes, and return the events that they complete."""
         searched = max(0, len(self._buffer) - 2)
         self._buffer += chunk
-        ends = [0, *(match.end() for match in _END_OF_EVENT.finditer(self._buffer, searched))]
-        passed = [self._read(bytes(self._buffer[start:end])) for start, end in pairwise(ends)]
-        del self._buffer[: ends[-1]]
+        start, passed = 0, []
+        for end in [match.end() for match in _END_OF_EVENT.finditer(self._buffer, searched)]:
+            passed.append(self._read(bytes(self._buffer[start:end])))
+            start = end
+        del self._buffer[:start]
         if self._finished:  # the caller may never ask for more
             self._end()
         return b"".join(passed)
