@@ -1,15 +1,14 @@
 """Lines of JSON, read into the columns of a log. This is what worker processes run."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain, count, repeat
+from itertools import chain, islice, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from billing.errors import InputError
 from billing.meters import BY_COLUMN
 from billing.pricing.usage import Usage
-from billing.reading.arrays import Array, number_array, text_array
+from billing.reading.arrays import NO_NUMBER, Array
 from billing.reading.json_files import Block
 from billing.reading.json_text import parse_line
 from billing.sources.options import ReadingOptions
@@ -25,9 +24,9 @@ DESCRIBED = (
 Description = tuple[Any, ...]
 description_of = attrgetter(*DESCRIBED)
 
-# An array has no nulls, so this stands for a time or a count that the row lacks.
-NO_NUMBER = -(2**62)
 MOST_TAGS = 2_000
+# So few records are still in the processor's cache when they are made into columns.
+_LINES_AT_A_TIME = 1_000
 
 
 class Job(NamedTuple):
@@ -38,47 +37,100 @@ class Job(NamedTuple):
     is_table: bool = False
 
 
-class Batch(NamedTuple):
-    """`row` counts the records from 0, and `line` starts again in each block."""
+class Batch:
+    """The columns of a job's rows, with a row for each billed part of each record.
 
-    arrays: dict[str, Array]
-    descriptions: list[Description]
-    lines: list[tuple[int, int]]  # of each block, its file and how many lines it has
-    pages: list[tuple[int, int, bool]]  # of each page of a listing, its file, its line and its `has_more`
-    seen: Seen
+    `row` counts the records from 0, and `line` starts again in each block. An empty column is left out.
+    """
+
+    def __init__(self, seen: Seen) -> None:
+        self.arrays: dict[str, Array] = {}
+        self.descriptions: dict[Description, int] = {}
+        self.lines: list[tuple[int, int]] = []  # of each block, its file and how many lines it has
+        self.pages: list[tuple[int, int, bool]] = []  # of each page, its file, its line and its `has_more`
+        self.seen, self.records, self.rows = seen, 0, 0
+
+    def add(self, usages: list[Usage], file: int, lines: list[int]) -> None:
+        rows = list(range(self.records, self.records + len(usages)))
+        self.records += len(usages)
+        if any(map(attrgetter("extra"), usages)):
+            places = [(n, part) for n, usage in enumerate(usages) for part in range(len(usage.extra) + 1)]
+            rows, lines = [rows[n] for n, _ in places], [lines[n] for n, _ in places]
+            usages = [part for usage in usages for part in _parts(usage)]
+            self._extend("part", [part for _, part in places])
+        described = list(map(description_of, usages))
+        for description in set(described).difference(self.descriptions):
+            self.descriptions[description] = len(self.descriptions)
+        self._extend("description", list(map(self.descriptions.__getitem__, described)))
+        self._extend("row", rows)
+        self._extend("line", lines)
+        self._extend("file", [file] * len(usages))
+        self._extend("time", [NO_NUMBER if usage.at is None else usage.at for usage in usages])
+        counts = [usage.counts for usage in usages]
+        for column in set().union(*counts):
+            if BY_COLUMN[column].fractional:
+                self._extend(column, [str(each.get(column, "")) for each in counts])
+            else:
+                self._extend(column, list(map(dict.get, counts, repeat(column), repeat(NO_NUMBER))))
+        self._add_texts(usages)
+        self.rows += len(usages)
+
+    def _add_texts(self, usages: list[Usage]) -> None:
+        if any(ids := [usage.id or "" for usage in usages]):
+            self._extend("id", ids)
+        if any(projects := [usage.project or "" for usage in usages]):
+            self._extend("project", projects)
+        if any(problems := [usage.problem for usage in usages]):
+            self._extend("problem", [str(problem or "") for problem in problems])
+        stated = [
+            each.unread_cost or "" if each.stated_cost is None else str(each.stated_cost) for each in usages
+        ]
+        if any(stated):
+            self._extend("stated_cost", stated)
+        if any(tags := [usage.tags for usage in usages]):
+            for name in dict.fromkeys(chain.from_iterable(filter(None, tags))):
+                self._extend(f"tag:{name}", [each.get(name, "") if each else "" for each in tags])
+                check_tag_count(len(self.arrays) - len(BY_COLUMN))
+
+    def _extend(self, name: str, cells: list[Any]) -> None:
+        if name not in self.arrays:
+            self.arrays[name] = Array(is_text=type(cells[0]) is str)
+        self.arrays[name].fill_to(self.rows).extend(cells)
 
 
 def read_job(job: Job) -> Batch:
     reader = RecordReader(job.options)
-    usages: list[Usage] = []
-    files: list[int] = []
-    numbers: list[int] = []
-    lengths, pages = [], []
+    read, batch = reader.read, Batch(reader.rows.seen)
     for file, block in job.blocks:
         lines = block.lines()
-        lengths.append((file, len(lines)))
-        for number, line in enumerate(lines, 1):
-            try:
-                record = parse_line(line)
+        batch.lines.append((file, len(lines)))
+        is_one_value = block.is_whole_file and len(list(islice(filter(bytes.strip, lines), 2))) == 1
+        for start in range(0, len(lines), _LINES_AT_A_TIME):
+            usages: list[Usage] = []
+            numbers: list[int] = []
+            for number, line in enumerate(lines[start : start + _LINES_AT_A_TIME], start + 1):
+                try:
+                    record = parse_line(line)
+                except InputError as error:
+                    if line.strip():
+                        usages.append(Usage("", {}, problem=error))
+                        numbers.append(number)
+                    continue
                 if job.is_table:
                     number, record = record[0], unfolded(record[1])
-            except InputError as error:
-                if line.strip():
-                    usages.append(Usage("", {}, problem=error))
+                if type(record) is dict and ((usage := read(record)).counts or job.is_table):
+                    usages.append(usage)
                     numbers.append(number)
-                continue
-            if type(record) is dict and ((usage := reader.read(record)).counts or "data" not in record):
-                usages.append(usage)
-                numbers.append(number)
-                continue
-            items = [record] if job.is_table else _records_in(record)
-            usages += (reader.read(item) if type(item) in (dict, list) else _NO_RECORD for item in items)
-            is_alone = block.is_whole_file and sum(1 for each in lines if each.strip()) == 1
-            numbers += range(1, len(items) + 1) if is_alone and len(items) > 1 else repeat(number, len(items))
-            if type(record) is dict and type(record.get("has_more")) is bool:
-                pages.append((file, number, record["has_more"]))
-        files += repeat(file, len(usages) - len(files))
-    return Batch(*_columns(usages, files, numbers), lengths, pages, reader.rows.seen)
+                    continue
+                items = _records_in(record)
+                usages += (read(item) if type(item) in (dict, list) else _NO_RECORD for item in items)
+                is_list = is_one_value and len(items) > 1
+                numbers += range(1, len(items) + 1) if is_list else repeat(number, len(items))
+                if type(record) is dict and type(record.get("has_more")) is bool:
+                    batch.pages.append((file, number, record["has_more"]))
+            if usages:
+                batch.add(usages, file, numbers)
+    return batch
 
 
 def _records_in(value: Any) -> Sequence[Any]:
@@ -89,47 +141,6 @@ def _records_in(value: Any) -> Sequence[Any]:
     if type(value) is list and all(type(item) in (dict, list) for item in value) and not is_stream(value):
         return value
     return [value]
-
-
-def _columns(
-    usages: list[Usage], files: list[int], lines: list[int]
-) -> tuple[dict[str, Array], list[Description]]:
-    """A row for each billed part of each record. A column that would be empty is left out."""
-    arrays = {"row": number_array(range(len(usages)))}
-    if any(map(attrgetter("extra"), usages)):
-        places = [(row, part) for row, usage in enumerate(usages) for part in range(len(usage.extra) + 1)]
-        arrays = {
-            name: number_array(each)
-            for name, each in zip(("row", "part"), zip(*places, strict=True), strict=True)
-        }
-        usages = list(chain.from_iterable(map(_parts, usages)))
-        files, lines = [files[row] for row, _ in places], [lines[row] for row, _ in places]
-    arrays.update(file=number_array(files), line=number_array(lines))
-    arrays["time"] = number_array([NO_NUMBER if usage.at is None else usage.at for usage in usages])
-    counts = [usage.counts for usage in usages]
-    for column in set().union(*counts):
-        if BY_COLUMN[column].fractional:
-            arrays[column] = text_array([str(each.get(column, "")) for each in counts])
-        else:
-            arrays[column] = number_array(map(dict.get, counts, repeat(column), repeat(NO_NUMBER)))
-    for field in ("id", "project"):
-        if any(texts := list(map(attrgetter(field), usages))):
-            arrays[field] = text_array([text or "" for text in texts])
-    if any(map(attrgetter("problem"), usages)):
-        arrays["problem"] = text_array([str(usage.problem or "") for usage in usages])
-    if any(map(attrgetter("unread_cost"), usages)) or {*map(attrgetter("stated_cost"), usages)} - {None}:
-        stated = (
-            usage.unread_cost if usage.stated_cost is None else str(usage.stated_cost) for usage in usages
-        )
-        arrays["stated_cost"] = text_array([text or "" for text in stated])
-    if any(map(attrgetter("tags"), usages)):
-        tags = [usage.tags or {} for usage in usages]
-        names = dict.fromkeys(chain.from_iterable(tags))
-        check_tag_count(len(names))
-        arrays.update({f"tag:{name}": text_array([each.get(name, "") for each in tags]) for name in names})
-    known: defaultdict[Description, int] = defaultdict(count().__next__)
-    arrays["description"] = number_array(map(known.__getitem__, map(description_of, usages)))
-    return arrays, list(known)
 
 
 def check_tag_count(tags: int) -> None:

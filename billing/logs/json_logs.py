@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from billing.logs.batches import NO_NUMBER, Batch, Job, description_of, read_job
+from billing.logs.batches import Batch, Job, description_of, read_job
 from billing.logs.store import FILE_SHIFT, Store
 from billing.pricing.usage import Usage
-from billing.reading.arrays import register
+from billing.reading.arrays import NO_NUMBER, register
 from billing.reading.database import literal
 from billing.reading.inputs import Input
 from billing.reading.json_files import Block, blocks_of
@@ -58,9 +58,13 @@ def add_batch(store: Store, batch: Batch, record: str, line: str) -> None:
         if name not in ("file", "row", "line"):
             columns[name] = f"nullif({names[name]}, {NO_NUMBER if array.text is None else literal('')})"
     columns["description"] = f"{store.numbers_of(batch.descriptions)}[description + 1]"
-    register(store.writer, "batch", {names[name]: array for name, array in batch.arrays.items()})
+    register(
+        store.writer,
+        "batch",
+        {names[name]: array.fill_to(batch.rows) for name, array in batch.arrays.items()},
+    )
     store.add(columns, "batch")
-    store.records += len(batch.arrays["row"].numbers)
+    store.records += batch.records
 
 
 def _jobs(blocks: Iterable[tuple[int, Block]], size: int, options: ReadingOptions) -> Iterator[Job]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from billing.errors import InputError
 from billing.meters import MAX_COUNT
-from billing.reading.arrays import register, text_array
+from billing.reading.arrays import Array, register
 from billing.reading.database import Database, literal
 from billing.reading.numbers import (
     FRACTION_PLACES,
@@ -126,7 +126,10 @@ class Cells:
     def decimal_mark(self, *cells: str) -> DecimalMark | None:
         """The mark that the numbers of these columns prove together."""
         texts: list[str] = []
-        for cell in cells:
+        marked = " OR ".join(f"contains({cell}, '{mark}')" for cell in cells for mark in ".,") or "false"
+        for cell in (
+            cells if self.db.execute(f"SELECT 1 FROM {self.source} WHERE {marked} LIMIT 1").fetchall() else ()
+        ):
             # Only a number with a comma, or with several points, can show that the mark is no point.
             has_comma = f"contains({cell}, ',') OR {cell} LIKE '%.%.%'"
             texts += self._texts(
@@ -179,8 +182,9 @@ class Cells:
                     values[place] = "" if (value := parse(text)) is None else str(value)
                 except InputError as error:
                     problems[place], has_problems = str(error), True
+            columns = {"a": texts, "b": values, "c": problems}
             register(
-                self.db, "batch", {"a": text_array(texts), "b": text_array(values), "c": text_array(problems)}
+                self.db, "batch", {name: Array(is_text=True).extend(each) for name, each in columns.items()}
             )
             self.db.execute(f"INSERT INTO {table} SELECT a, nullif(b, ''), nullif(c, '') FROM batch")
         self.db.execute(f"DROP VIEW batch; DROP TABLE {others}")

@@ -33,6 +33,8 @@ def open_database() -> Database:
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
             "memory_limit": MEMORY_LIMIT,
+            # Tables are compressed at a checkpoint, which pays only when memory runs short.
+            "checkpoint_threshold": "512MB",
             "temp_directory": folder,
         }
     )
