@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
+from typer import Option
 
 from billing.cli.log_options import DateOrderOption, Map, Timezone, parse_mapping
 from billing.cli.options import Json, Tables, load_catalog, print_json
@@ -13,48 +14,33 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-
-def _option(name: str, metavar: str, text: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(name, metavar=metavar, help=text, show_default=False)
-    return option
+_USAGE = Option(metavar="FILE", help="A log of requests, or the provider's usage export. Repeatable.")
+_INVOICE = Option(metavar="FILE", help="A cost report, a statement, or a CSV or xlsx invoice. Repeatable.")
+_PROVIDER = Option(metavar="NAME", help="Whose invoice it is, if it does not say.")
+_PERIOD = Option(
+    "--period",
+    metavar="PERIOD",
+    help="2026-11, 2026-Q4 or 2026-11-05..2026-11-18. By default, the invoice's.",
+)
+_TOLERANCE = Option(
+    metavar="AMOUNT", help="For each line, as 0.01 or 0.5%. The default comes from its digits."
+)
+_ZONE = Option(metavar="ZONE", help="The zone of a plain invoice's dates.")
+_ALL = Option("--all", help="List every finding, with all its evidence.")
 
 
 @app.command()
 def reconcile(
-    usage: Annotated[
-        list[str],
-        _option("--usage", "FILE", "A log of requests, or the provider's usage export. Repeatable."),
-    ],
-    invoice: Annotated[
-        list[str],
-        _option("--invoice", "FILE", "A cost report, a statement, or a CSV or xlsx invoice. Repeatable."),
-    ],
-    provider: Annotated[
-        str | None, _option("--provider", "NAME", "Whose invoice it is, if it does not say.")
-    ] = None,
-    period: Annotated[
-        str | None,
-        _option(
-            "--period",
-            "PERIOD",
-            "2026-11, 2026-Q4 or 2026-11-05..2026-11-18. By default, the invoice's.",
-        ),
-    ] = None,
-    tolerance: Annotated[
-        str | None,
-        _option(
-            "--tolerance", "AMOUNT", "For each line, as 0.01 or 0.5%. The default comes from its digits."
-        ),
-    ] = None,
-    invoice_timezone: Annotated[
-        str, _option("--invoice-timezone", "ZONE", "The zone of a plain invoice's dates. The default is UTC.")
-    ] = "UTC",
+    usage: Annotated[list[str], _USAGE],
+    invoice: Annotated[list[str], _INVOICE],
+    provider: Annotated[str | None, _PROVIDER] = None,
+    period: Annotated[str | None, _PERIOD] = None,
+    tolerance: Annotated[str | None, _TOLERANCE] = None,
+    invoice_timezone: Annotated[str, _ZONE] = "UTC",
     timezone: Timezone = None,
     date_order: DateOrderOption = None,
     mapping: Map = None,
-    everything: Annotated[
-        bool, typer.Option("--all", help="List every finding, with all its evidence.")
-    ] = False,
+    everything: Annotated[bool, _ALL] = False,
     output: Output = None,
     tables: Tables = None,
     as_json: Json = False,
@@ -63,10 +49,7 @@ def reconcile(
 
     Exits with 0 if it reconciles, 1 if it does not, and 2 if a file cannot be used.
     """
-    from billing.reconciliation.reconcile import reconcile
-
-    result = reconcile(
-        load_catalog(tables),
+    result = load_catalog(tables).reconcile(
         usage,
         invoice,
         provider=provider,

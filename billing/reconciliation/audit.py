@@ -1,14 +1,15 @@
 """What every cause works on."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 
-from billing.bills.lines import BillLine
 from billing.bills.spans import Span
 from billing.pricing.book import PriceBook
 from billing.reconciliation.grid import Grid, Tolerance
-from billing.reconciliation.pairs import Pair
+from billing.reconciliation.invoice import Invoice
+from billing.reconciliation.log_queries import among
+from billing.reconciliation.pairs import Pair, Part
 from billing.reconciliation.usage import LoggedUsage
 
 
@@ -18,14 +19,23 @@ class Audit:
 
     book: PriceBook
     usage: LoggedUsage
+    invoice: Invoice
     providers: Sequence[str]
-    span: Span
-    currency: str
     tolerance: Tolerance | None
-    pairs: list[Pair]
-    grid: Grid | None  # None for a per-request statement
-    other_lines: Sequence[BillLine]  # those that are not for usage
-    declared: Mapping[str, Decimal]  # the credits and the fees that the contract puts on such lines
+    currency: str = "USD"
+    pairs: list[Pair] = field(default_factory=list)
+    outside: list[Part] = field(default_factory=list)  # the usage that the invoice does not cover
+    grid: Grid | None = None  # None for a per-request statement
+    declared: Mapping[str, Decimal] = field(default_factory=dict)  # the contract's credits and fees, by cause
+
+    @property
+    def span(self) -> Span:
+        return self.invoice.scope[0][0], self.invoice.scope[-1][1]
+
+    @property
+    def billable(self) -> str:
+        """SQL that is true of the priced requests to the invoice's providers."""
+        return f"outcome = 'priced' AND {among(self.providers)}"
 
     @property
     def open_pairs(self) -> list[Pair]:

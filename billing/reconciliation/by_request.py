@@ -15,23 +15,19 @@ from billing.bills.spans import Span, span_at, within
 from billing.logs.priced import PricedLog
 from billing.meters import GROUPS
 from billing.money import plain
-from billing.reconciliation.grid import Tolerance, buckets_of
-from billing.reconciliation.log_queries import MOST_IDS, among, bucket_sql, group_columns, parts_in
-from billing.reconciliation.pairs import Pair, Part
+from billing.reconciliation.audit import Audit
+from billing.reconciliation.grid import buckets_of
+from billing.reconciliation.log_queries import MOST_IDS, bucket_sql, group_columns, parts_in
+from billing.reconciliation.pairs import Pair
 
 # With more differing requests than this, those that are off by the same ratio are explained together.
 MOST_APART = 5000
 
 
-def pair_requests(
-    charges: RequestCharges,
-    log: PricedLog,
-    providers: Sequence[str],
-    scope: Sequence[Span],
-    tolerance: Tolerance | None,
-) -> tuple[list[Pair], list[Part]]:
-    """The pairs, each with the state that the join found, and the usage that lies outside the invoice."""
-    table, buckets = _join(charges, log, providers, scope, tolerance), buckets_of(scope, ())
+def pair_requests(audit: Audit, log: PricedLog) -> None:
+    """Fill in the audit's pairs, each with the state that the join found."""
+    charges, providers = audit.invoice.charges, audit.providers
+    table, buckets = _join(audit, log), buckets_of(audit.invoice.scope, ())
     [(differing,)] = log.db.execute(f"SELECT count_if(state = 'differs') FROM {table}").fetchall()
     alike = """concat_ws(' ', card, round(amount::DOUBLE / whole::DOUBLE, 2), amount > whole,
         sign(more_input), sign(more_output))"""
@@ -47,26 +43,20 @@ def pair_requests(
     groups = defaultdict(list)
     for state, slot, key, model, *row in log.db.execute(query).fetchall():
         groups[state, slot, key, model].append(row)
-    pairs = []
     for (state, slot, _, model), rows in groups.items():
         bucket = span_at(buckets, slot or 0) or buckets[-1 if slot == -2 else 0]
-        pairs.append(Pair(*bucket, Item(providers[0] if len(providers) == 1 else None, model), state=state))
-        _fill(pairs[-1], rows, charges.labels, log)
-    outside = [part for pair in pairs if pair.state == "outside" for part in pair.parts]
-    return [
-        *(pair for pair in pairs if pair.state != "outside"),
-        *_repeated(charges, table, buckets),
-    ], outside
+        pair = Pair(*bucket, Item(providers[0] if len(providers) == 1 else None, model), state=state)
+        _fill(pair, rows, charges.labels, log)
+        if state == "outside":
+            audit.outside += pair.parts
+        else:
+            audit.pairs.append(pair)
+    audit.pairs += _repeated(charges, table, buckets)
 
 
-def _join(
-    charges: RequestCharges,
-    log: PricedLog,
-    providers: Sequence[str],
-    scope: Sequence[Span],
-    tolerance: Tolerance | None,
-) -> str:
+def _join(audit: Audit, log: PricedLog) -> str:
     """Make a table with a row for each billed part of each request, and the state of that request."""
+    charges, scope, tolerance = audit.invoice.charges, audit.invoice.scope, audit.tolerance
     outputs = " + ".join(f"q_{meter}" for meter in log.meters if meter in GROUPS["outputs"]) or "0"
     allowed = plain(tolerance.size) if tolerance else "tolerance * copies"
     if tolerance and tolerance.is_percent:
@@ -89,7 +79,7 @@ def _join(
             IF(total = largest * copies
                 AND NOT coalesce(abs(total - ours.whole) <= tolerance * copies, false),
                 largest, total) AS amount,
-            CASE WHEN billed_id IS NULL THEN IF({among(providers)} AND {within(scope)}, 'unbilled', 'outside')
+            CASE WHEN billed_id IS NULL THEN IF({audit.billable} AND {within(scope)}, 'unbilled', 'outside')
                 WHEN record IS NULL THEN 'unlogged'
                 WHEN outcome <> 'priced' THEN outcome
                 WHEN abs(amount - whole) <= {allowed} AND more_input = 0 AND more_output = 0 THEN 'agrees'

@@ -12,16 +12,15 @@ from billing.money import ZERO, add_up
 from billing.pricing.book import PriceBook
 from billing.pricing.card import RateCard
 from billing.reading.times import day_or_iso
+from billing.reconciliation.audit import Audit
 from billing.reconciliation.log_queries import parts_of
 from billing.reconciliation.names import NO_WINDOW
 from billing.reconciliation.pairs import Part, RequestGroup
-from billing.reconciliation.usage import LoggedUsage
 
 
-def price_export(
-    book: PriceBook, usage: LoggedUsage, providers: Sequence[str], scope: Sequence[Span]
-) -> tuple[list[Part], list[Span]]:
-    """The rows as parts, and the spans of those within `scope`, which no bucket may cut."""
+def price_export(audit: Audit) -> tuple[list[Part], list[Span]]:
+    """The rows as parts, and the spans of those within the scope, which no bucket may cut."""
+    usage, providers, scope = audit.usage, audit.providers, audit.invoice.scope
     parts, spans, unpriced = [], [], defaultdict(list)
     for row in usage.rows:
         inside = row.item.provider in providers and span_at(scope, row.start)
@@ -32,7 +31,7 @@ def price_export(
             )
         spans += [(row.start, row.end)] if inside else []
         try:
-            parts += _priced(book, row)
+            parts += _priced(audit.book, row)
         except UnpricedError as error:
             if inside:
                 unpriced[str(error)].append(row.place)
@@ -47,11 +46,8 @@ def _priced(book: PriceBook, row: BillLine) -> list[Part]:
     item, counts = row.item, row.counts or {}
     if item.model is None:
         raise UnpricedError("the usage has no model; export it grouped by model")
-    tariff, total, quantities = (
-        book.tariff(item.model, item.provider),
-        int(counts["input_tokens"]),
-        split(counts),
-    )
+    tariff = book.tariff(item.model, item.provider)
+    total, quantities = int(counts["input_tokens"]), split(counts)
     sizes = [0, *(above + 1 for above in tariff.thresholds if total > above)]
     if item.long is not None:
         sizes = sizes[1:] or [total] if item.long else [0]

@@ -13,68 +13,61 @@ from billing.reconciliation.log_queries import MOST_IDS, meters_by_group, reques
 from billing.reconciliation.names import NO_REGION, NO_WINDOW
 from billing.reconciliation.pairs import Explained, Explanation, Pair
 from billing.reconciliation.records import Comparison, Finding
+from billing.reconciliation.report import first_few
 from billing.reconciliation.suggestions import suggest
 
 MOST_EVIDENCE = 6
 MOST_PLACES = 100
 MOST_TERMS = 20
 
-Members = list[tuple[Pair, Explained]]
-
 
 def findings_of(audit: Audit) -> tuple[Finding, ...]:
-    groups: dict[tuple[Explanation, str | None], Members] = defaultdict(list)
-    for pair in audit.pairs:
-        for entry in pair.explained:
-            groups[entry.why, None if entry.why.spans_models else pair.item.model].append((pair, entry))
-    kept = [members for (why, _), members in groups.items() if why.cause != "rounding" or _size(members)]
-    at_fault = [[part for _, entry in members for part in entry.parts] for members in kept]
-    ids = request_ids(audit.usage.log, at_fault)
-    inferred = sorted((members for members in kept if members[0][1].why.term), key=_size, reverse=True)
-    terms = {id(members): suggest(members, audit) for members in inferred[:MOST_TERMS]}
-    findings = (
-        _finding(members, found, terms.get(id(members), ""), audit.currency)
-        for members, found in zip(kept, ids, strict=True)
+    groups: dict[tuple[Explanation, str | None], list[Explained]] = defaultdict(list)
+    for each in (each for pair in audit.pairs for each in pair.explained):
+        groups[each.why, None if each.why.spans_models else each.pair.item.model].append(each)
+    kept = [entries for (why, _), entries in groups.items() if why.cause != "rounding" or _size(entries)]
+    ids = request_ids(
+        audit.usage.log, [[part for each in entries for part in each.parts] for entries in kept]
     )
-    return tuple(
-        sorted(findings, key=lambda f: (f.cause == "rounding", -f.gross, f.cause, f.summary, f.model or ""))
-    )
+    inferred = sorted((entries for entries in kept if entries[0].why.term), key=_size, reverse=True)
+    terms = {id(entries): suggest(entries, audit) for entries in inferred[:MOST_TERMS]}
+    findings = [
+        _finding(entries, found, terms.get(id(entries), ""), audit.currency)
+        for entries, found in zip(kept, ids, strict=True)
+    ]
+    findings.sort(key=lambda f: (f.cause == "rounding", -f.gross, f.cause, f.summary, f.model or ""))
+    return tuple(findings)
 
 
-def _size(members: Members) -> Decimal:
-    return abs(add_up(entry.amount for _, entry in members))
+def _size(entries: list[Explained]) -> Decimal:
+    return abs(add_up(each.amount for each in entries))
 
 
-def _finding(members: Members, ids: tuple[str, ...], suggestion: str, currency: str) -> Finding:
-    members = sorted(
-        members, key=lambda member: (-abs(member[1].amount), member[0].start, str(member[0].item))
-    )
-    why = members[0][1].why
-    amount = add_up(entry.amount for _, entry in members)
-    up = add_up(max(entry.amount, ZERO) for _, entry in members)
-    pairs = list(dict.fromkeys(pair for pair, _ in members))
-    parts = [part for _, entry in members for part in entry.parts]
-    named = why.cause != "rounding"
-    lines = list({id(line): line for pair, entry in members for line in entry.lines or pair.lines}.values())
-    stated = [line for line in lines if line.request_ids and named]
+def _finding(entries: list[Explained], logged_ids: list[str], suggestion: str, currency: str) -> Finding:
+    entries = sorted(entries, key=lambda each: (-abs(each.amount), each.pair.start, str(each.pair.item)))
+    why = entries[0].why
+    amount = add_up(each.amount for each in entries)
+    up = add_up(max(each.amount, ZERO) for each in entries)
+    pairs = list(dict.fromkeys(each.pair for each in entries))
+    parts = [part for each in entries for part in each.parts]
+    is_fault = why.cause != "rounding"
+    lines = {id(line): line for each in entries for line in each.lines if is_fault}.values()
+    billed_ids = [id_ for line in lines for id_ in line.request_ids]
     logged = sum(requests_using(group, meters) for group, meters in meters_by_group(parts).items())
-    alternatives = tuple(sorted({cause for _, entry in members for cause in entry.why.alternatives}))
     return Finding(
         cause=why.cause,
         amount=amount,
         gross=max(up, up - amount) if why.cause == "period_boundary" or not amount else abs(amount),
         summary=why.summary,
-        evidence=(*filter(None, [why.remark]), *_evidence(members, currency)) if named else (),
-        alternatives=alternatives,
+        evidence=(*filter(None, [why.remark]), *_evidence(entries, currency)) if is_fault else (),
+        alternatives=tuple(sorted({cause for each in entries for cause in each.why.alternatives})),
         provider=_only(pair.item.provider for pair in pairs),
         model=_only([pair.item.model for pair in pairs if pair.item.model] or [p.price.model for p in parts]),
         start=as_datetime(min(pair.start for pair in pairs)),
         end=as_datetime(max(pair.end for pair in pairs)),
-        lines=tuple(dict.fromkeys(line.place for line in lines))[:MOST_PLACES] if named else (),
-        requests=sum(line.requests for line in stated) or logged or None,
-        request_ids=tuple(dict.fromkeys((*(id_ for line in stated for id_ in line.request_ids), *ids)))[
-            :MOST_IDS
-        ],
+        lines=tuple(dict.fromkeys(line.place for line in lines))[:MOST_PLACES],
+        requests=sum(line.requests for line in lines if line.request_ids) or logged or None,
+        request_ids=tuple(dict.fromkeys(billed_ids + logged_ids))[:MOST_IDS],
         suggestion=suggestion,
     )
 
@@ -84,17 +77,15 @@ def _only(names: Iterable[str | None]) -> str | None:
     return distinct.pop() if len(distinct) == 1 else None
 
 
-def _evidence(members: Members, currency: str) -> list[str]:
-    explained: dict[Pair, Explained] = {}
-    for pair, entry in members:
-        explained.setdefault(pair, entry)
-    evidence = [_compared(pair, entry, currency) for pair, entry in list(explained.items())[:MOST_EVIDENCE]]
-    if len(explained) > MOST_EVIDENCE:
-        evidence.append(f"and {len(explained) - MOST_EVIDENCE:,} more")
-    return evidence
+def _evidence(entries: list[Explained], currency: str) -> list[str]:
+    details: dict[Pair, str] = {}
+    for each in entries:
+        details.setdefault(each.pair, each.detail)
+    texts = [_compared(pair, details[pair], currency) for pair in list(details)[:MOST_EVIDENCE]]
+    return first_few(texts, MOST_EVIDENCE, total=len(details))
 
 
-def _compared(pair: Pair, entry: Explained, currency: str) -> str:
+def _compared(pair: Pair, detail: str, currency: str) -> str:
     billed, computed = shown(pair.billed, currency), shown(pair.computed, currency)
     if (quantity := _billed_quantity(pair)) is not None:
         billed += f" for {_count(quantity)}" if pair.lines else ""
@@ -102,7 +93,7 @@ def _compared(pair: Pair, entry: Explained, currency: str) -> str:
     subject = " ".join(filter(None, (day_or_iso(pair.start), _described(pair.item))))
     if pair.lines and pair.lines[0].category != "usage":
         subject = pair.lines[0].place
-    return "; ".join(filter(None, (f"{subject}: billed {billed}, computed {computed}", entry.detail)))
+    return "; ".join(filter(None, (f"{subject}: billed {billed}, computed {computed}", detail)))
 
 
 def _count(quantity: Quantity) -> str:
@@ -114,15 +105,9 @@ def _billed_quantity(pair: Pair) -> Decimal | None:
 
 
 def _described(item: Item) -> str:
-    words = (
-        item.request or item.model,
-        item.tier,
-        item.meter,
-        "long context" if item.long else None,
-        None if item.region == NO_REGION else item.region,
-        None if item.window == NO_WINDOW else item.window,
-        item.project,
-    )
+    band = "long context" if item.long else None
+    region_and_window = (name for name in (item.region, item.window) if name not in (NO_REGION, NO_WINDOW))
+    words = item.request or item.model, item.tier, item.meter, band, *region_and_window, item.project
     return " ".join(filter(None, words))
 
 

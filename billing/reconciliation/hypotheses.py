@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cache
 from typing import Any, NamedTuple
 
 from billing.money import ZERO
@@ -39,6 +40,12 @@ class Hypothesis:
 
     def fits(self, pair: Pair) -> bool:
         return abs(pair.residual - self.change_in(pair)) <= pair.tolerance
+
+
+def under_other_terms(why: Explanation, change: Callable[[Terms], Terms]) -> Hypothesis:
+    """Each `Terms` is changed once, so that its meters share one rate card."""
+    changed = cache(change)
+    return Hypothesis(why, lambda price: price.under(changed(price.terms)))
 
 
 class ModelInDoubt(NamedTuple):

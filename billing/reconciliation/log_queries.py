@@ -74,12 +74,10 @@ def among(providers: Iterable[str]) -> str:
     return f"provider IN ({', '.join(map(literal, providers))})"
 
 
-def request_ids(log: PricedLog | None, wanted: Sequence[Sequence[Part]]) -> list[tuple[str, ...]]:
+def request_ids(log: PricedLog | None, wanted: Sequence[Sequence[Part]]) -> list[list[str]]:
     """For each list of parts, the ids of its earliest requests. The log is asked once."""
-    found = [
-        [id_ for group in dict.fromkeys(part.group for part in parts) for id_ in group.ids]
-        for parts in wanted
-    ]
+    groups = (dict.fromkeys(part.group for part in parts) for parts in wanted)
+    found = [[id_ for group in some for id_ in group.ids] for some in groups]
     rows = [row for index, parts in enumerate(wanted) for row in _groups_to_look_up(index, parts)]
     if log is not None and rows:
         in_use = " OR ".join(f"(q_{meter} > 0 AND contains(meters, ' {meter} '))" for meter in log.meters)
@@ -94,7 +92,7 @@ def request_ids(log: PricedLog | None, wanted: Sequence[Sequence[Part]]) -> list
             GROUP BY ALL"""
         for index, ids in log.db.execute(query).fetchall():
             found[index] += ids
-    return [tuple(dict.fromkeys(ids))[:MOST_IDS] for ids in found]
+    return found
 
 
 def _groups_to_look_up(index: int, parts: Sequence[Part]) -> Iterator[str]:

@@ -55,14 +55,16 @@ class Part(NamedTuple):
     price: UnitPrice
 
 
-class Explained(NamedTuple):
-    """An explained amount. `parts` and `lines` are those at fault, where they are known."""
+@dataclass(slots=True)
+class Explained:
+    """An explained amount of a pair. `parts` and `lines` are those at fault, as far as that is known."""
 
+    pair: "Pair"
     why: Explanation
     amount: Decimal
-    parts: Sequence[Part] = ()
-    detail: str = ""
-    lines: Sequence[BillLine] = ()
+    parts: Sequence[Part]
+    lines: Sequence[BillLine]
+    detail: str
 
 
 class Uncertainty(NamedTuple):
@@ -164,10 +166,10 @@ class Pair:
     def explain(
         self, why: Explanation, amount: Decimal, parts: Sequence[Part] = (), detail: str = ""
     ) -> None:
-        self.explained.append(Explained(why, amount, parts, detail))
+        self.explained.append(Explained(self, why, amount, parts, self.lines, detail))
         self.residual -= amount
 
-    def explain_rest(self, why: Explanation, currency: str) -> None:
+    def explain_rest(self, why: Explanation) -> None:
         """Put the whole residual down to `why`, with the quantity or the rate that it implies."""
         value, meter, implied = value_of(self.parts), self.item.meter, []
         if value and self.billed:
@@ -177,7 +179,7 @@ class Pair:
             implied.append(f"{abs(units):,} {'more' if units > 0 else 'fewer'} at our rate")
         elif implied and meter and self.quantity:
             rate = rounded(ROUGH.divide(value + self.residual, self.quantity), 10)
-            implied.append(quoted_rate(rate, meter, currency))
+            implied.append(quoted_rate(rate, meter, self.parts[0].group.card.currency))
         at_fault = self.counted if self.item.request or not self.lines else ()
         self.explain(why, self.residual, at_fault, ", or about ".join(implied))
 

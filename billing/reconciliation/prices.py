@@ -100,24 +100,27 @@ class InferredTerm:
     meters: tuple[str, ...] = GROUPS["all"]
     rate: Decimal | None = None
 
+    def as_term(self, provider: str, start: int = 0) -> Term:
+        """For all the provider's usage from `start` on."""
+        return Term(
+            contract="inferred",
+            name=None,
+            provider=provider,
+            models=(),
+            tiers=(),
+            projects=(),
+            start=start,
+            end=NEVER,
+            rates={} if self.rate is None else dict.fromkeys(self.meters, self.rate),
+            percent=self.percent,
+            meters=frozenset(self.meters),
+            default_tier=None,
+        )
+
 
 @lru_cache(maxsize=2**12)
 def with_term(terms: Terms, inferred: InferredTerm) -> Terms:
-    term = Term(
-        contract="inferred",
-        name=None,
-        provider=terms.model.provider,
-        models=(),
-        tiers=(),
-        projects=(),
-        start=0,
-        end=NEVER,
-        rates={} if inferred.rate is None else dict.fromkeys(inferred.meters, inferred.rate),
-        percent=inferred.percent,
-        meters=frozenset(inferred.meters),
-        default_tier=None,
-    )
-    return replace(terms, contract=(*terms.contract, term))
+    return replace(terms, contract=(*terms.contract, inferred.as_term(terms.model.provider)))
 
 
 @lru_cache(maxsize=2**12)

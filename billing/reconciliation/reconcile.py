@@ -6,12 +6,9 @@ from contextlib import ExitStack
 from decimal import Decimal
 from typing import Any
 
-from msgspec.structs import replace
-
 from billing.bills.documents import documents_in, read_invoice
-from billing.bills.lines import UNDATED
 from billing.bills.request_charges import RequestCharges
-from billing.bills.spans import Span, whole_days
+from billing.bills.spans import whole_days
 from billing.errors import InputError, did_you_mean, quoted
 from billing.money import add_up, exact
 from billing.pricing.book import PriceBook
@@ -28,7 +25,7 @@ from billing.reconciliation.findings import comparison_of, findings_of
 from billing.reconciliation.grid import Grid, Tolerance, add_up_pairs, buckets_of, comparable
 from billing.reconciliation.invoice import Invoice
 from billing.reconciliation.log_queries import bucket_sql, parts_by
-from billing.reconciliation.pairs import Pair, Part, requests_in, value_of
+from billing.reconciliation.pairs import Part, requests_in, value_of
 from billing.reconciliation.records import Finding, OutsideUsage
 from billing.reconciliation.result import Reconciliation
 from billing.reconciliation.suggestions import contract_of
@@ -78,7 +75,8 @@ def reconcile(
             theirs.limit_to((asked.start, asked.end))
         elif not theirs.scope and ours.log:
             theirs.scope = [whole_days(*(ours.log.span or (0, 0)), days)]
-        return _compare(book, ours, theirs, [provider] if provider else _providers(theirs, ours), allowed)
+        providers = [provider] if provider else _providers(theirs, ours)
+        return _compare(Audit(book, ours, theirs, providers, allowed))
 
 
 def _providers(invoice: Invoice, usage: LoggedUsage) -> list[str]:
@@ -93,30 +91,19 @@ def _providers(invoice: Invoice, usage: LoggedUsage) -> list[str]:
     return named or usage.providers or ["unknown"]
 
 
-def _compare(
-    book: PriceBook, usage: LoggedUsage, invoice: Invoice, providers: list[str], tolerance: Tolerance | None
-) -> Reconciliation:
-    start, end = span = invoice.scope[0][0], invoice.scope[-1][1]
-    usage.note_gaps(providers, invoice.scope)
+def _compare(audit: Audit) -> Reconciliation:
+    usage, invoice = audit.usage, audit.invoice
+    usage.note_gaps(audit.providers, invoice.scope)
     if usage.log and invoice.charges.labels:
-        grid = None
-        pairs, outside = pair_requests(invoice.charges, usage.log, providers, invoice.scope, tolerance)
+        pair_requests(audit, usage.log)
     else:
-        grid, outside = _pair_totals(book, usage, invoice, providers)
-        pairs = grid.pairs
-    others = [
-        replace(line, start=start, end=end) if line.start == UNDATED else line
-        for line in invoice.lines
-        if line.category != "usage"
-    ]
-    currency = _currency(invoice, pairs)
-    requests = requests_in(part for pair in pairs for part in pair.parts if part.group.charged)
-    declared = set_apart_declared(pairs, others)
-    add_up_pairs(pairs, tolerance)
-    lowest = add_up([*(pair.computed for pair in pairs), *declared.values()])
-    highest = lowest + add_up(headroom(pair.parts) for pair in pairs)
-
-    audit = Audit(book, usage, providers, span, currency, tolerance, pairs, grid, others, declared)
+        _pair_totals(audit)
+    parts = [part for pair in audit.pairs for part in pair.parts]
+    audit.currency = _currency(invoice, parts)
+    set_apart_declared(audit)
+    add_up_pairs(audit.pairs, audit.tolerance)
+    lowest = add_up([*(pair.computed for pair in audit.pairs), *audit.declared.values()])
+    highest = lowest + add_up(headroom(pair.parts) for pair in audit.pairs)
     for cause in CAUSES:
         cause(audit)
     findings = findings_of(audit)
@@ -124,37 +111,35 @@ def _compare(
         billed=add_up(pair.billed for pair in audit.pairs),
         computed=add_up(pair.computed for pair in audit.pairs),
         computed_range=(lowest, highest) if highest > lowest else None,
-        currency=currency,
-        providers=tuple(providers),
-        start=as_datetime(start),
-        end=as_datetime(end),
-        requests=requests,
-        grain=grid.grain if grid else ("request",),
-        tables=book.fingerprint,
+        currency=audit.currency,
+        providers=tuple(audit.providers),
+        start=as_datetime(audit.span[0]),
+        end=as_datetime(audit.span[1]),
+        requests=requests_in(part for part in parts if part.group.charged),
+        grain=audit.grid.grain if audit.grid else ("request",),
+        tables=audit.book.fingerprint,
         findings=findings,
         matches=tuple(map(comparison_of, audit.pairs)),
         problems=(*invoice.problems, *usage.problems),
-        notes=(*invoice.notes, *_hints(audit, invoice, findings, outside), *usage.notes),
-        outside=tuple(_outside(outside, providers, span)),
+        notes=(*invoice.notes, *_hints(audit, findings), *usage.notes),
+        outside=tuple(_outside(audit)),
         suggested_contract=contract_of(finding.suggestion for finding in findings),
     )
 
 
-def _pair_totals(
-    book: PriceBook, usage: LoggedUsage, invoice: Invoice, providers: Sequence[str]
-) -> tuple[Grid, list[Part]]:
-    """The grid, and the usage that lies outside it."""
-    lines = invoice.usage_lines
-    parts, spans = price_export(book, usage, providers, invoice.scope)
-    buckets = buckets_of(invoice.scope, [*((line.start, line.end) for line in lines), *spans])
-    if usage.log:
-        parts = parts_by(usage.log, bucket_sql(buckets))
-    grid = Grid(buckets, comparable(lines, parts, providers))
-    return grid, grid.place(parts, providers)
+def _pair_totals(audit: Audit) -> None:
+    lines, log = audit.invoice.usage_lines, audit.usage.log
+    parts, spans = price_export(audit)
+    buckets = buckets_of(audit.invoice.scope, [*((line.start, line.end) for line in lines), *spans])
+    if log:
+        parts = parts_by(log, bucket_sql(buckets))
+    audit.grid = Grid(buckets, comparable(lines, parts, audit.providers))
+    audit.outside = audit.grid.place(parts, audit.providers)
+    audit.pairs = audit.grid.pairs
 
 
-def _currency(invoice: Invoice, pairs: Sequence[Pair]) -> str:
-    ours = {part.group.card.currency for pair in pairs for part in pair.parts}
+def _currency(invoice: Invoice, parts: Sequence[Part]) -> str:
+    ours = {part.group.card.currency for part in parts}
     signs = {"$": "USD", "¥": "JPY" if "JPY" in ours else "CNY"}
     written = invoice.charges.currencies | {line.currency for line in invoice.lines if line.currency}
     theirs = {signs.get(name, name.upper()) for name in written}
@@ -167,25 +152,23 @@ def _currency(invoice: Invoice, pairs: Sequence[Pair]) -> str:
     return next(iter(ours | theirs), "USD")
 
 
-def _hints(
-    audit: Audit, invoice: Invoice, findings: Sequence[Finding], outside: Sequence[Part]
-) -> Iterator[str]:
+def _hints(audit: Audit, findings: Sequence[Finding]) -> Iterator[str]:
     start, end = audit.span
-    if end - start < 2 * DAY and any(part.group.card.provider in audit.providers for part in outside):
+    if end - start < 2 * DAY and any(part.group.card.provider in audit.providers for part in audit.outside):
         month = f"{as_datetime(start):%Y-%m}"
         yield f"The invoice has one date, so one day was compared. For a month, give --period {month}"
     like_a_surcharge = ("quantity", "rate", "unexplained")
     higher = {each.model for each in findings if each.amount > 0 and each.cause in like_a_surcharge}
-    for model in sorted(filter(None, invoice.unbanded & higher)):
+    for model in sorted(filter(None, audit.invoice.unbanded & higher)):
         yield (
             f"The invoice lists long-context usage of {model} apart, but our price has no such band. A"
             " surcharge on those lines would show as another quantity or rate."
         )
 
 
-def _outside(parts: Sequence[Part], providers: Sequence[str], span: Span) -> Iterator[OutsideUsage]:
-    groups = defaultdict(list)
-    for part in sorted(parts, key=lambda part: part.group.first):
+def _outside(audit: Audit) -> Iterator[OutsideUsage]:
+    span, providers, groups = audit.span, audit.providers, defaultdict(list)
+    for part in sorted(audit.outside, key=lambda part: part.group.first):
         card, at = part.group.card, part.group.first
         when = "before" if at < span[0] else "after" if at >= span[1] else "in a gap of"
         reason = f"{when} the invoice's period" if card.provider in providers else "another provider"

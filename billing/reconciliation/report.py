@@ -88,12 +88,9 @@ def comparisons_table(matches: Sequence[Comparison], several_providers: bool) ->
     columns += [Column(title_of(name), kinds.get(name, "exact")) for name in (*used, *amounts)]
 
     def row(match: Comparison) -> list[Value]:
+        start = match.start.date() if by_day else match.start
         values = (getattr(match, name) for name in (*used, *amounts))
-        return [
-            match.start.date() if by_day else match.start,
-            *values,
-            ", ".join(map(title_of, match.causes)),
-        ]
+        return [start, *values, ", ".join(map(title_of, match.causes))]
 
     sums = (add_up(getattr(match, name) for match in matches) for name in amounts)
     total = ["Total", *[None] * len(used), *sums, None]

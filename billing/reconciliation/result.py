@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from billing.money import EXACT, add_up, plain, shown
 from billing.reconciliation import report
 from billing.reconciliation.records import CAUSES, Comparison, Finding, OutsideUsage
-from billing.render.frames import data_frame
+from billing.render.frames import data_frame, tidy
 from billing.render.report import Chart, Column, Figure, Point, Report, Table
 from billing.render.result import Result
 from billing.render.text import report_text
@@ -195,12 +195,9 @@ def _for_json(value: Any) -> Any:
     return plain(value) if isinstance(value, Decimal) else value
 
 
-def _for_frame(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return "; ".join(value)
-    return Decimal(plain(value)) if isinstance(value, Decimal) else value
-
-
 def _frame(records: tuple[Finding | Comparison, ...], kind: type[Finding | Comparison]) -> "pd.DataFrame":
-    rows = [[*map(_for_frame, vars(record).values())] for record in records]
+    values = (vars(record).values() for record in records)
+    rows = [
+        ["; ".join(value) if isinstance(value, tuple) else tidy(value) for value in row] for row in values
+    ]
     return data_frame(rows, list(kind.__dataclass_fields__), ".findings and .matches")

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from billing.meters import GROUPS, METERS
 from billing.money import ZERO, plain
@@ -12,47 +12,37 @@ from billing.reconciliation.audit import Audit
 from billing.reconciliation.guesses import hypothesis_of
 from billing.reconciliation.pairs import Explained, Pair, Part
 from billing.reconciliation.prices import InferredTerm, quoted_per
+from billing.tables.records import Term
 
 
-class TermScope(NamedTuple):
-    """What a term applies to. No `models` or no `tiers` means all of them."""
-
-    meters: Collection[str]
-    models: Collection[str]
-    tiers: Collection[str]
-    start: int
-    end: int
-
-    def covers(self, part: Part) -> bool:
-        price = part.price
-        named = all(
-            not names or name in names
-            for name, names in ((price.model, self.models), (price.choice.tier, self.tiers))
-        )
-        return named and price.meter in self.meters and self.start <= part.group.first < self.end
-
-
-def suggest(members: Sequence[tuple[Pair, Explained]], audit: Audit) -> str:
+def suggest(entries: Sequence[Explained], audit: Audit) -> str:
     """A term for each provider, or nothing if the amounts follow no term."""
-    term = members[0][1].why.term
-    if term is None or (term.percent or ZERO) > 100:
+    pair, why = entries[0].pair, entries[0].why
+    if why.term is None or (why.term.percent or ZERO) > 100:
         return ""
-    parts = [part for _, entry in members for part in entry.parts]
-    name = members[0][1].why.summary if parts else members[0][0].lines[0].description[:80] or "fee"
+    parts = [part for each in entries for part in each.parts]
     if not parts:
-        scope = TermScope(term.meters, (), (), audit.span[0], NEVER)
-        return "".join(_term(term, name, provider, scope) for provider in audit.providers)
-    scope = _widest(term, {pair for pair, _ in members}, parts, audit)
+        name = pair.lines[0].description[:80] or "fee"
+        return "".join(_as_yaml(why.term.as_term(each, audit.span[0]), name) for each in audit.providers)
+    term = _widest(why.term, {each.pair for each in entries}, parts, audit)
     owners = {part.price.model: part.price.terms.model.provider for part in parts}
-    return "".join(
-        _term(term, name, provider, scope._replace(models=[m for m in scope.models if owners[m] == provider]))
+    terms = (
+        term._replace(provider=provider, models=tuple(m for m in term.models if owners[m] == provider))
         for provider in sorted(set(owners.values()))
     )
+    return "".join(_as_yaml(each, why.summary) for each in terms)
 
 
-def _widest(term: InferredTerm, touched: set[Pair], parts: Sequence[Part], audit: Audit) -> TermScope:
+def _covers(term: Term, part: Part) -> bool:
+    price = part.price
+    has_model = not term.models or price.model in term.models
+    has_tier = not term.tiers or price.choice.tier in term.tiers
+    return has_model and has_tier and price.meter in term.meters and term.start <= part.group.first < term.end
+
+
+def _widest(inferred: InferredTerm, touched: set[Pair], parts: Sequence[Part], audit: Audit) -> Term:
     """Start from the usage at fault, and drop each limit that the rest of the invoice allows."""
-    hypothesis = hypothesis_of(term)
+    hypothesis = hypothesis_of(inferred)
     changed = {(part.group, part.price.meter) for part in parts}
     against = [
         part
@@ -61,44 +51,41 @@ def _widest(term: InferredTerm, touched: set[Pair], parts: Sequence[Part], audit
         for part in pair.parts
         if (part.group, part.price.meter) not in changed and pair.billed and part.price.charged_as
     ]
-    scope = TermScope(
-        meters={part.price.meter for part in parts} if term.percent else term.meters,
-        models={part.price.model for part in parts},
-        tiers={part.price.choice.tier for part in parts} if term.percent else (),
-        start=min(pair.start for pair in touched),
-        end=max(pair.end for pair in touched),
+    term = inferred.as_term("", min(pair.start for pair in touched))
+    term = term._replace(
+        models=tuple({part.price.model for part in parts}), end=max(pair.end for pair in touched)
     )
-    wider: list[dict[str, object]] = [{"tiers": ()}, {"start": audit.span[0]}, {"end": NEVER}]
+    wider: list[dict[str, Any]] = [{"tiers": ()}, {"start": audit.span[0]}, {"end": NEVER}]
     if term.percent:
-        groups = ["tokens"] if set(scope.meters) <= set(GROUPS["tokens"]) else ["all"]
-        wider += [{"meters": GROUPS[name]} for name in groups]
-    if len(scope.models) > 1 or not METERS[term.meters[0]].is_tokens:
+        meters = frozenset(part.price.meter for part in parts)
+        term = term._replace(meters=meters, tiers=tuple({part.price.choice.tier for part in parts}))
+        wider.append({"meters": frozenset(GROUPS["tokens" if meters <= set(GROUPS["tokens"]) else "all"])})
+    if len(term.models) > 1 or not METERS[inferred.meters[0]].is_tokens:
         wider.append({"models": ()})
     for change in wider:
-        candidate = scope._replace(**change)  # type: ignore[arg-type]
-        if not any(candidate.covers(part) and not scope.covers(part) for part in against):
-            scope = candidate
-    return scope
+        candidate = term._replace(**change)
+        if not any(_covers(candidate, part) and not _covers(term, part) for part in against):
+            term = candidate
+    return term
 
 
-def _term(term: InferredTerm, name: str, provider: str, scope: TermScope) -> str:
-    lines = [f"- provider: {provider}", f"name: {_yaml_text(name)}"]
-    lines += (
-        f"{key}: {_listed(names)}"
-        for key, names in (("models", scope.models), ("tiers", scope.tiers))
-        if names
-    )
-    lines.append(f"from: {day_or_iso(scope.start)}")
-    if scope.end != NEVER:
-        lines.append(f"until: {day_or_iso(scope.end)}")
-    if term.percent is None:
-        power, word = quoted_per(term.meters[0])
-        lines.append(f"per_{word}: {{{term.meters[0]}: {plain((term.rate or ZERO).scaleb(power))}}}")
-    else:
-        group = next((name for name, meters in GROUPS.items() if set(meters) == set(scope.meters)), None)
-        lines.append(f"percent_{'on' if term.percent > 0 else 'off'}: {plain(abs(term.percent))}")
-        lines.append(f"applies_to: {group or _listed(scope.meters)}")
-    return "\n  ".join(lines) + "\n"
+def _as_yaml(term: Term, name: str) -> str:
+    keys = {
+        "provider": term.provider,
+        "name": _yaml_text(name),
+        "models": term.models and _listed(term.models),
+        "tiers": term.tiers and _listed(term.tiers),
+        "from": day_or_iso(term.start),
+        "until": term.end != NEVER and day_or_iso(term.end),
+    }
+    for meter, rate in term.rates.items():
+        power, word = quoted_per(meter)
+        keys[f"per_{word}"] = f"{{{meter}: {plain(rate.scaleb(power))}}}"
+    if term.percent:
+        group = next((name for name, meters in GROUPS.items() if set(meters) == term.meters), None)
+        keys["percent_on" if term.percent > 0 else "percent_off"] = plain(abs(term.percent))
+        keys["applies_to"] = group or _listed(term.meters)
+    return "- " + "  ".join(f"{key}: {value}\n" for key, value in keys.items() if value)
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -1,10 +1,13 @@
 """A line that is on the invoice twice."""
 
+from operator import attrgetter
+
 from billing.money import ZERO
 from billing.reconciliation.audit import Audit
-from billing.reconciliation.pairs import Explained, Explanation
+from billing.reconciliation.pairs import Explanation
 
 DUPLICATE = Explanation("duplicate_line", "The same line was billed more than once")
+_CONTENT = attrgetter("start", "end", "stamp", "owner", "description", "billed_cost", "quantity")
 
 
 def explain(audit: Audit) -> None:
@@ -12,19 +15,11 @@ def explain(audit: Audit) -> None:
     for pair in audit.totals:
         seen = set()
         for line in pair.lines if len(pair.lines) > 1 else ():
-            mark = (
-                line.start,
-                line.end,
-                line.stamp,
-                line.owner,
-                line.description,
-                line.billed_cost,
-                line.quantity,
-            )
+            mark = _CONTENT(line)
             size = line.billed_cost if pair.billed_quantity is None else line.quantity or ZERO
             if mark in seen and abs(pair.gap - size) < abs(pair.gap):
-                pair.explained.append(Explained(DUPLICATE, line.billed_cost, lines=[line]))
-                pair.residual -= line.billed_cost
+                pair.explain(DUPLICATE, line.billed_cost)
+                pair.explained[-1].lines = [line]
                 if pair.billed_quantity is not None:
                     pair.billed_quantity -= size
             seen.add(mark)

@@ -10,7 +10,7 @@ from billing.logs.priced import PricedLog
 from billing.money import ONE, ZERO
 from billing.reconciliation.audit import Audit
 from billing.reconciliation.grid import Grid
-from billing.reconciliation.log_queries import among, group_columns, parts_in
+from billing.reconciliation.log_queries import group_columns, parts_in
 from billing.reconciliation.pairs import Explanation, Pair, Part, value_of
 from billing.reconciliation.prices import ROUGH
 
@@ -29,7 +29,7 @@ def explain(audit: Audit) -> None:
     log, grid = audit.usage.log, audit.grid
     if not log or not grid or not (edges := _suspect_edges(grid, audit.pairs)):
         return
-    for (at, late), parts in zip(edges, _nearest(log, audit.providers, edges), strict=True):
+    for (at, late), parts in zip(edges, _nearest(log, audit.billable, edges), strict=True):
         to = at if late else at - 1
         crossed = _crossed(grid, parts, to)
         for model in () if crossed else sorted({part.price.model for part in parts}):
@@ -51,10 +51,10 @@ def _suspect_edges(grid: Grid, pairs: Sequence[Pair]) -> list[Edge]:
     return sorted(at_stake, key=at_stake.__getitem__, reverse=True)[:MOST_EDGES]
 
 
-def _nearest(log: PricedLog, providers: Sequence[str], edges: Sequence[Edge]) -> list[list[Part]]:
+def _nearest(log: PricedLog, billable: str, edges: Sequence[Edge]) -> list[list[Part]]:
     """For each edge, the requests that may have crossed it, the nearest first."""
     windows = " UNION ALL ".join(
-        f"""(SELECT {number} AS edge, * FROM requests WHERE outcome = 'priced' AND {among(providers)}
+        f"""(SELECT {number} AS edge, * FROM requests WHERE {billable}
             AND time >= {at - NEAREST_TIME if late else at} AND time < {at if late else at + NEAREST_TIME}
             ORDER BY abs(time - {at}) LIMIT {NEAREST_REQUESTS})"""
         for number, (at, late) in enumerate(edges)
@@ -87,11 +87,8 @@ def _crossed(grid: Grid, parts: Sequence[Part], to: int) -> list[Part]:
                 largest_step[pair] = max(largest_step[pair], step)
                 (still_open.add if abs(gaps[pair]) > pair.gap_tolerance else still_open.discard)(pair)
         settled = was_open - still_open
-        if (
-            len(settled) > most_settled
-            and still_open <= was_open
-            and _chance(settled, largest_step) * 10 <= 1
-        ):
+        is_better = len(settled) > most_settled and still_open <= was_open
+        if is_better and _chance(settled, largest_step) * 10 <= 1:
             best, most_settled = count, len(settled)
     return list(parts[:best])
 

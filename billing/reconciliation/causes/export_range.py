@@ -24,14 +24,10 @@ def take_the_invoices_split(mislabels: Sequence[Mislabel], audit: Audit) -> None
     for pair in audit.totals if audit.usage.rows else ():
         alike[pair.start, pair.item.model, pair.item.meter, pair.item.project].append(pair)
     moved = False
-    for source, target in [
-        both for some in alike.values() for both in permutations(some, 2) if both[0].parts
-    ]:
-        if target.lines:
-            differing = [
-                m for m in mislabels if getattr(source.item, m.field) != getattr(target.item, m.field)
-            ]
-            moved |= _move(Transfer(source, target, differing, audit.book))
+    both_ways = (both for some in alike.values() for both in permutations(some, 2))
+    for source, target in [(source, target) for source, target in both_ways if source.parts and target.lines]:
+        differing = [m for m in mislabels if getattr(source.item, m.field) != getattr(target.item, m.field)]
+        moved |= _move(Transfer(source, target, differing, audit.book))
     if moved:
         audit.usage.notes.append(SPLIT_NOTE)
 
@@ -66,4 +62,4 @@ def explain(audit: Audit) -> None:
     for pair in audit.open_pairs:
         if 0 < pair.residual <= headroom(pair.parts) + pair.tolerance:
             cause = "long_context" if any("long" in part.group.unknown for part in pair.parts) else "schedule"
-            pair.explain_rest(Explanation(cause, summary, ("unexplained",), remark), audit.currency)
+            pair.explain_rest(Explanation(cause, summary, ("unexplained",), remark))

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from decimal import Decimal
 from itertools import combinations
 from typing import TypeVar
 
-from billing.bills.lines import BillLine, Item
+from msgspec.structs import replace
+
+from billing.bills.lines import UNDATED, BillLine, Item
 from billing.money import ZERO, add_up, plain
 from billing.reconciliation.audit import Audit
 from billing.reconciliation.guesses import round_percent
@@ -22,19 +23,16 @@ CAUSE_OF["other"] = "unexplained"
 MOST_COMBINED = 6
 
 
-def set_apart_declared(pairs: Sequence[Pair], other_lines: Sequence[BillLine]) -> dict[str, Decimal]:
-    """Take a contract's percentages out of the rates where the invoice gives them lines of their own.
-
-    Returns what they come to, by cause.
-    """
-    listed = {CAUSE_OF[line.category] for line in other_lines}
+def set_apart_declared(audit: Audit) -> None:
+    """Take a contract's percentages out of the rates where the invoice gives them lines of their own."""
+    pairs, listed = audit.pairs, {CAUSE_OF.get(line.category) for line in audit.invoice.lines} - {None}
     quantities: dict[UnitPrice, Decimal] = defaultdict(Decimal)
     for part in (part for pair in pairs for part in pair.parts) if listed else ():
         quantities[part.price] += part.quantity
     percents = {term.percent for price in quantities for term in price.terms.contract if term.percent}
     candidates = sorted(each for each in percents if ("credit" if each < 0 else "fee_or_tax") in listed)
     if not candidates:
-        return {}
+        return
 
     def cost_without(some: Sequence[Decimal]) -> Decimal:
         return add_up(quantity * price.without_percents(some).rate for price, quantity in quantities.items())
@@ -45,14 +43,17 @@ def set_apart_declared(pairs: Sequence[Pair], other_lines: Sequence[BillLine]) -
         pair.parts = [part._replace(price=part.price.without_percents(apart)) for part in pair.parts]
     before_fees = cost_without([percent for percent in apart if percent > 0])
     declared = {"credit": before_fees - cost_without(apart), "fee_or_tax": cost_without(()) - before_fees}
-    return {cause: amount for cause, amount in declared.items() if amount}
+    audit.declared = {cause: amount for cause, amount in declared.items() if amount}
 
 
 def explain(audit: Audit) -> None:
     """Add a pair for each name of credit, fee or other charge. Only a declared one has a computed side."""
+    start, end = audit.span
     named: dict[tuple[str, str], list[BillLine]] = defaultdict(list)
-    for line in sorted(audit.other_lines, key=lambda line: list(CAUSE_OF).index(line.category)):
-        named[CAUSE_OF[line.category], line.description].append(line)
+    for category, cause in CAUSE_OF.items():
+        for line in (line for line in audit.invoice.lines if line.category == category):
+            dated = replace(line, start=start, end=end) if line.start == UNDATED else line
+            named[cause, line.description].append(dated)
     base = add_up(pair.billed for pair in audit.pairs)
     base_tolerance = add_up(pair.tolerance for pair in audit.pairs)
     for cause, due in audit.declared.items():
@@ -63,9 +64,8 @@ def explain(audit: Audit) -> None:
         pair.tolerance += base_tolerance * int(100 * abs(due) // base + 1) / 100 if base > 0 else ZERO
         pair.tolerance = audit.tolerance.of(pair) if audit.tolerance else pair.tolerance
         if not pair.agrees:
-            pair.explain(
-                Explanation(cause, f"{_name(pair)} is not what the contract declares"), pair.residual
-            )
+            why = Explanation(cause, f"{_name(pair)} is not what the contract declares")
+            pair.explain(why, pair.residual)
         base += pair.billed
     for (cause, _), lines in named.items():
         pair = _add_pair(audit, lines, ZERO)
@@ -87,13 +87,14 @@ def _why_undeclared(cause: str, pair: Pair, base: Decimal) -> Explanation:
     if cause == "unexplained":
         return Explanation(cause, f"{_name(pair)} is not in the usage log, so it was not checked")
     what = "lowers the bill" if cause == "credit" else "is not declared in a contract"
-    why = Explanation(cause, f"{_name(pair)} {what}")
+    summary = f"{_name(pair)} {what}"
     found = round_percent(pair.billed, base, pair.tolerance)
     if not found or found[1] * 20 > 1:
-        return why
+        return Explanation(cause, summary)
     # A credit is given once. A discount, a fee or a tax will be on the next invoice too.
     term = None if pair.lines[0].category == "credit" else InferredTerm(found[0])
-    return replace(why, remark=f"It is {plain(abs(found[0]))}% of the charges before it.", term=term)
+    remark = f"It is {plain(abs(found[0]))}% of the charges before it."
+    return Explanation(cause, summary, remark=remark, term=term)
 
 
 def _name(pair: Pair) -> str:

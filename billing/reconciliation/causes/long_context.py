@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 
 from billing.meters import GROUPS, METERS
 from billing.money import ZERO
 from billing.pricing.terms import Terms
-from billing.reconciliation.hypotheses import Hypothesis, Mislabel, ModelInDoubt
+from billing.reconciliation.hypotheses import Hypothesis, Mislabel, ModelInDoubt, under_other_terms
 from billing.reconciliation.pairs import Explanation
 from billing.reconciliation.prices import ROUGH, UnitPrice
 
@@ -34,10 +33,9 @@ def hypotheses(model: ModelInDoubt) -> Iterator[Hypothesis]:
 
 def _extended_to(words: str, meters: tuple[str, ...]) -> Hypothesis:
     why = Explanation("long_context", f"The long-context surcharge on input was extended to {words}")
-    return Hypothesis(why, lambda price: price.under(_with_wider_bands(price.terms, meters)))
+    return under_other_terms(why, lambda terms: _with_wider_bands(terms, meters))
 
 
-@lru_cache(maxsize=1024)
 def _with_wider_bands(terms: Terms, meters: tuple[str, ...]) -> Terms:
     bands = {}
     for above, band in terms.bands.items():

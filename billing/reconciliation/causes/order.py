@@ -10,16 +10,14 @@ from billing.reconciliation import repricing, transfers
 from billing.reconciliation.audit import Cause
 from billing.reconciliation.causes import (
     cache,
-    contract,
     duplicate_line,
     edge_requests,
     export_range,
     fees_and_credits,
-    list_price,
     long_context,
     neighbouring_buckets,
     quantity,
-    region_and_window,
+    rate,
     rejected,
     remainder,
     request_match,
@@ -31,14 +29,7 @@ from billing.reconciliation.causes import (
 )
 
 # Usage that is on the wrong line of the invoice.
-MISLABELS = (
-    cache.MISLABEL,
-    tier.MISLABEL,
-    long_context.MISLABEL,
-    region_and_window.REGION,
-    region_and_window.WINDOW,
-    list_price.OTHER_MODEL,
-)
+MISLABELS = (cache.MISLABEL, tier.MISLABEL, long_context.MISLABEL, *rate.MISLABELS)
 move_quantities = partial(transfers.move_quantities, MISLABELS)
 move_amounts = partial(transfers.move_amounts, MISLABELS)
 
@@ -49,10 +40,7 @@ OTHER_PRICES = (
     schedule.hypotheses,
     long_context.hypotheses,
     cache.hypotheses,
-    list_price.other_versions,
-    contract.hypotheses,
-    region_and_window.hypotheses,
-    list_price.other_models,
+    rate.hypotheses,
     quantity.model_not_billed,
 )
 reprice = partial(repricing.reprice, OTHER_PRICES)

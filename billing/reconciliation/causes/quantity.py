@@ -15,6 +15,8 @@ from billing.reconciliation.pairs import Explanation, Pair, Part, take, value_of
 UNLOGGED = Explanation("quantity", "Billed but not logged")
 UNBILLED = Explanation("quantity", "Logged but not billed")
 UNPRICED = Explanation("unexplained", "Billed for a model whose logged usage could not be priced")
+MORE_SEARCHES = Explanation("web_search", "More searches were billed than logged")
+FEWER_SEARCHES = Explanation("web_search", "Fewer searches were billed than logged")
 CENT = Decimal("0.01")
 
 
@@ -23,9 +25,7 @@ def why_miscounted(audit: Audit, pair: Pair, excess: Decimal) -> Explanation:
     if excess > 0 and unpriced and pair.item.model in {None, *unpriced}:
         return UNPRICED
     if pair.is_search:
-        return Explanation(
-            "web_search", f"{'More' if excess > 0 else 'Fewer'} searches were billed than logged"
-        )
+        return MORE_SEARCHES if excess > 0 else FEWER_SEARCHES
     return UNLOGGED if excess > 0 else UNBILLED
 
 
@@ -69,7 +69,7 @@ def on_one_side_only(audit: Audit) -> None:
     for pair in audit.open_pairs:
         why = why_miscounted(audit, pair, pair.residual)
         if why is UNPRICED or not pair.billed or not value_of(pair.parts):
-            pair.explain_rest(why, audit.currency)
+            pair.explain_rest(why)
 
 
 def from_amounts(audit: Audit) -> None:
@@ -83,7 +83,7 @@ def from_amounts(audit: Audit) -> None:
             continue
         if len(meters_off[pair.start, pair.item.model, pair.residual > 0]) > 1 or _is_whole_tokens(pair):
             why = why_miscounted(audit, pair, pair.residual)
-            pair.explain_rest(replace(why, remark=remark, alternatives=("rate",)), audit.currency)
+            pair.explain_rest(replace(why, remark=remark, alternatives=("rate",)))
 
 
 def _is_whole_tokens(pair: Pair) -> bool:

@@ -11,15 +11,14 @@ ROUNDING = Explanation("rounding", "Rounding, within the tolerance of each line"
 def uncertain_rate(audit: Audit) -> None:
     """An earlier cause moved some tokens, and they were billed at another of their possible rates."""
     for pair in audit.open_pairs:
-        if (
-            doubt := pair.uncertainty
-        ) and doubt.low - pair.tolerance <= pair.residual <= doubt.high + pair.tolerance:
-            pair.explain_rest(doubt.why, audit.currency)
+        doubt = pair.uncertainty
+        if doubt and doubt.low - pair.tolerance <= pair.residual <= doubt.high + pair.tolerance:
+            pair.explain_rest(doubt.why)
 
 
 def unexplained(audit: Audit) -> None:
     for pair in audit.open_pairs:
-        pair.explain_rest(BILLED_MORE if pair.residual > 0 else BILLED_LESS, audit.currency)
+        pair.explain_rest(BILLED_MORE if pair.residual > 0 else BILLED_LESS)
 
 
 def rounding(audit: Audit) -> None:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
-from functools import lru_cache
 
 from billing.meters import GROUPS
 from billing.money import ZERO, plain
 from billing.pricing.terms import Terms
-from billing.reconciliation.hypotheses import Hypothesis, ModelInDoubt
+from billing.reconciliation.hypotheses import Hypothesis, ModelInDoubt, under_other_terms
 from billing.reconciliation.pairs import Explanation
 
 ON_SEARCHES = Explanation("schedule", "The scheduled discount was given on searches too")
@@ -19,7 +18,7 @@ def hypotheses(model: ModelInDoubt) -> Iterator[Hypothesis]:
     if not schedules:
         return
     yield _discount("The scheduled discount is missing", ZERO)
-    yield Hypothesis(ON_SEARCHES, lambda price: price.under(_on_fees_too(price.terms)))
+    yield under_other_terms(ON_SEARCHES, _on_fees_too)
     percents = {slot.percent_off for each in schedules for slot in (*each.weekly, *each.dated)}
     percents |= {percent for each in schedules for percent in each.holidays.values()}
     for given in sorted(percents - {ZERO}):
@@ -37,7 +36,6 @@ def _discount(summary: str, given: Decimal, due: Decimal | None = None) -> Hypot
     )
 
 
-@lru_cache(maxsize=1024)
 def _on_fees_too(terms: Terms) -> Terms:
     schedule = terms.schedule and replace(terms.schedule, meters=frozenset(GROUPS["all"]))
     return replace(terms, schedule=schedule)

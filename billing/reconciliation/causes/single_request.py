@@ -8,8 +8,8 @@ from billing.reading.database import literal
 from billing.reconciliation.audit import Audit
 from billing.reconciliation.causes.quantity import UNBILLED, UNLOGGED
 from billing.reconciliation.causes.remainder import BILLED_LESS, BILLED_MORE
-from billing.reconciliation.log_queries import among, group_columns, parts_in
-from billing.reconciliation.pairs import Explanation, Pair, Part, value_of
+from billing.reconciliation.log_queries import group_columns, parts_in
+from billing.reconciliation.pairs import Explained, Explanation, Part, value_of
 
 TWICE = Explanation("quantity", "A request was billed twice")
 VAGUE = (UNLOGGED, UNBILLED, BILLED_MORE, BILLED_LESS)
@@ -21,34 +21,27 @@ Key = tuple[int, int, str | None]  # a bucket and a model
 
 def explain(audit: Audit) -> None:
     """It comes last, and sharpens what was explained only vaguely."""
-    pairs: dict[Key, list[Pair]] = defaultdict(list)
-    amounts: dict[Key, Decimal] = defaultdict(Decimal)
-    for pair in audit.totals:
-        if pair.parts and (vague := [each.amount for each in pair.explained if each.why in VAGUE]):
-            pairs[pair.start, pair.end, pair.item.model].append(pair)
-            amounts[pair.start, pair.end, pair.item.model] += add_up(vague)
+    vague: dict[Key, list[Explained]] = defaultdict(list)
+    for each in (each for pair in audit.totals if pair.parts for each in pair.explained if each.why in VAGUE):
+        vague[each.pair.start, each.pair.end, each.pair.item.model].append(each)
+    amounts = {key: add_up(each.amount for each in vague[key]) for key in vague}
     keys = sorted(amounts, key=lambda key: -abs(amounts[key]))[:MOST_SEARCHED]
     if not keys or not (log := audit.usage.log):
         return
-    tolerances = {
-        key: add_up(pair.tolerance for pair in pairs[key] if pair.billed_quantity is None) for key in keys
-    }
+    uncounted = {key: {each.pair for each in vague[key] if each.pair.billed_quantity is None} for key in keys}
+    tolerances = {key: add_up(pair.tolerance for pair in uncounted[key]) for key in keys}
     # A match may be luck if another request costs nearly the same. That one is found too, and spoils the sum.
     tests = (_costs_about(*key, abs(amounts[key]), 20 * tolerances[key]) for key in keys)
     which = " ".join(f"WHEN {test} THEN {number}" for number, test in enumerate(tests))
     query = f"""SELECT CASE {which} END AS which, min(id, 2), {group_columns(log)} FROM requests
-        WHERE outcome = 'priced' AND {among(audit.providers)} AND which IS NOT NULL GROUP BY ALL"""
+        WHERE {audit.billable} AND which IS NOT NULL GROUP BY ALL"""
     found: dict[Key, list[Part]] = defaultdict(list)
     for number, ids, *row in log.db.execute(query).fetchall():
         found[keys[number]] += parts_in(log, row, ids or ())
     for key, parts in found.items():
         if abs(value_of(parts) - abs(amounts[key])) <= tolerances[key] < abs(amounts[key]) / 100:
-            why = TWICE if amounts[key] > 0 else UNBILLED
-            for pair in pairs[key]:
-                pair.explained = [
-                    each._replace(why=why, parts=parts) if each.why in VAGUE else each
-                    for each in pair.explained
-                ]
+            for each in vague[key]:
+                each.why, each.parts = TWICE if amounts[key] > 0 else UNBILLED, parts
 
 
 def _costs_about(start: int, end: int, model: str | None, cost: Decimal, margin: Decimal) -> str:

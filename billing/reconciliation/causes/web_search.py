@@ -13,4 +13,4 @@ def explain(audit: Audit) -> None:
     for pair in audit.open_pairs:
         if pair.is_off_by_searches:
             why = why_miscounted(audit, pair, pair.residual) if pair.is_search else IN_A_TOTAL
-            pair.explain_rest(why, audit.currency)
+            pair.explain_rest(why)
