@@ -87,6 +87,45 @@ def test_rows_as_csv_and_parquet(cli, write, tmp_path):
     assert (table["cost"].to_pylist(), table["team"][0].as_py()) == ([COST, 0, None], "=1+1")
 
 
+@pytest.mark.parametrize("name", ["usage.jsonl", "usage.csv"])
+def test_rows_are_written_with_no_text_that_was_not_asked_for(cli, write, tmp_path, name):
+    private = dict.fromkeys(["prompt_preview", "passwd", "note", "status"], "PRIVATE text")
+    path = write([row(**private, team="a", tags=json.dumps({"app": "b", "api_key": "PRIVATE"}))], name)
+    cli("price", path, "-o", tmp_path / "command.csv", "--by", "team")
+    billing.price_log(path, tags=["team"]).write(tmp_path / "call.csv")
+    for written in ("command.csv", "call.csv"):
+        [found] = csv.DictReader((text := (tmp_path / written).read_text()).splitlines())
+        assert (found["team"], found["app"], "PRIVATE" in text) == ("a", "b", False)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.parametrize("layout", ["lines", "array", "csv"])
+def test_nothing_is_left_in_the_temporary_folder_after_a_kill(tmp_path, layout):
+    rows = [row(user_said=f"PRIVATE {n} {'x' * 150}", response="PRIVATE " * 40) for n in range(40_000)]
+    text = {
+        "lines": "\n".join(map(json.dumps, rows)),
+        "array": json.dumps(rows),
+        "csv": "\n".join(",".join(map(str, cells)) for cells in [rows[0], *(each.values() for each in rows)]),
+    }[layout]
+    script = """if True:
+        import billing, time
+        log = billing.price_log("-")
+        log.db.execute("SET memory_limit = '4MB'")
+        print(log.counts.priced, flush=True)
+        time.sleep(60)"""
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], env=environment, **pipes) as process:
+        process.stdin.write(text)
+        process.stdin.close()
+        assert process.stdout.readline() == "40000\n"
+        assert any(b"PRIVATE" in path.read_bytes() for path in tmp_path.glob("*/*")), "nothing was spilled"
+        process.terminate()
+    for _ in range(200):
+        time.sleep(0.05 * any(tmp_path.iterdir()))
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_written_rows_price_the_same_again(request, tmp_path, write):
     examples = request.config.rootpath / "examples"
     catalog = billing.Catalog.load(examples / "contract.yaml")

@@ -1,14 +1,19 @@
 import json
 import re
 import sys
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
 import billing
 from billing.money import add_up
+from tests.logs import odd_records
 
 pytestmark = pytest.mark.spark
 
@@ -100,6 +105,26 @@ def test_duplicates_are_found_across_partitions(spark, price):
         + [(name, "duplicate", 0, 0, None) for name in "abc"]
     )
     assert {row.outcome for row in price(df, deduplicate=False).collect()} == {"priced", "unpriced"}
+
+
+@settings(max_examples=4, phases=[Phase.generate])
+@given(records=st.lists(odd_records.records(), min_size=60, max_size=120))
+def test_odd_records_in_any_partitions_cost_what_they_do_in_one_frame(spark, price, records):
+    table = odd_records.as_table(records)
+    table = table.drop_columns([field.name for field in table.schema if field.type == pa.null()])
+    options = {"timezone": "Asia/Seoul", "date_order": "dmy"}
+    expected = billing.price_frame(table, **options).select(["outcome", "cost"]).to_pylist()
+    found = price(spark.createDataFrame(table).repartition(3), **options).select("outcome", "cost").collect()
+    assert Counter(map(tuple, found)) == Counter(tuple(row.values()) for row in expected)
+
+
+def test_rows_of_one_id_stay_together_between_calls(monkeypatch):
+    from billing import spark as module
+
+    monkeypatch.setattr(module, "ROWS_A_CALL", 2)
+    batches = pa.table({"id": [None, None, None, "a", "a", "a", "a", "b", "c"]}).to_batches(2)
+    tables = [table["id"].to_pylist() for table in module._gathered(iter(batches))]
+    assert tables == [[None, None], [None, "a", "a", "a", "a"], ["b", "c"]]
 
 
 def test_the_frames_own_columns_are_kept(spark, price):
