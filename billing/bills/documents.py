@@ -65,23 +65,19 @@ def read_invoice(
     book: PriceBook, documents: Sequence[Any], charges: RequestCharges, timezone: str, order: DateOrder | None
 ) -> list[Export]:
     """An `Export` for each page and sheet. The rows of per-request statements are added to `charges`."""
-    db, exports, logs = charges.db, [], []
-
-    def read(found: Sheet) -> Export:
-        return charges.read(BillSheet(db, found, timezone, order))
-
+    db, exports, sheets, logs = charges.db, [], [], []
     for number, given in enumerate(documents, 1):
         document = examine(given) if isinstance(given, Path) else given
-        if pages := read_pages(db, document, number, is_usage=False):
-            exports += pages
-        elif isinstance(document, Input) and document.kind in ("json", "parquet"):
-            logs.append(document)
-        else:
-            exports += map(read, _sheets_in(db, document))
-    if logs:
-        exports += map(read, list(_logs_as_sheets(book, db, logs, timezone)))
+        pages = read_pages(db, document, number, is_usage=False)
+        exports += pages
+        if isinstance(document, Input) and document.kind in ("json", "parquet"):
+            # A page with nothing in it may be the last of a statement.
+            logs += [] if any(page.spans for page in pages) else [document]
+        elif not pages:
+            sheets += _sheets_in(db, document)
     check_pages(exports)
-    return exports
+    sheets += _logs_as_sheets(book, db, logs, timezone) if logs else ()
+    return [*exports, *charges.read([BillSheet(db, sheet, timezone, order) for sheet in sheets])]
 
 
 def _sheets_in(db: Database, document: Any) -> list[Sheet]:
@@ -108,10 +104,9 @@ def _logs_as_sheets(book: PriceBook, db: Database, files: Sequence[Input], timez
         columns = ", ".join(f"({sql})::VARCHAR AS {column}" for column, sql in cells.items())
         for number, file in enumerate(files):
             rows = f"FROM requests WHERE part = 0 AND record >> {FILE_SHIFT} = {number}"
-            [(costs, reason)] = log.db.sql(
-                f"SELECT count(stated_cost), min_by(reason, record) {rows}"
-            ).fetchall()
-            if not costs:
+            facts = f"SELECT count(*) > 0 AND count(stated_cost) = 0, min_by(reason, record) {rows}"
+            [(lacks_costs, reason)] = log.db.execute(facts).fetchall()
+            if lacks_costs:
                 raise InputError(
                     f"{file.label}: is neither a page of a cost report nor a list of requests with their"
                     f" cost_usd{f' ({reason})' if reason else ''}; are the usage and the invoice the wrong"

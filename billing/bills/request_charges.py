@@ -33,18 +33,20 @@ class RequestCharges:
     labels: list[str] = field(default_factory=list)
     currencies: set[str] = field(default_factory=set)
 
-    def read(self, sheet: BillSheet) -> Export:
-        """The sheet's lines, less those that are kept here as charges, checked against its totals rows."""
-        is_statement = self.has_requests and self._is_statement(sheet)
+    def read(self, sheets: Sequence[BillSheet]) -> list[Export]:
+        """Each sheet's lines, less those that are kept here as charges, checked against its totals rows."""
+        # One page of a statement may have no request that was logged. It has the header of the others.
+        headers = {sheet.sheet.header for sheet in sheets if self.has_requests and self._is_statement(sheet)}
+        return [self._read(sheet, is_statement=sheet.sheet.header in headers) for sheet in sheets]
+
+    def _read(self, sheet: BillSheet, is_statement: bool) -> Export:
         export = self._add(sheet) if is_statement else sheet.read()
         if not is_statement and sheet.roles.get("id") not in (None, "id"):
-            export.notes.append(
-                f"No request id of {sheet.sheet.label} is in the usage, so totals are compared"
-            )
+            note = f"No request id of {sheet.sheet.label} is in the usage, so totals are compared"
+            export.notes.append(note)
         if sheet.sheet.totals and not export.problems:
-            export.problems += sheet.check_totals(
-                [*export.lines, self._last_sum()] if is_statement else export.lines
-            )
+            lines = [*export.lines, self._last_sum()] if is_statement else export.lines
+            export.problems += sheet.check_totals(lines)
         return export
 
     def _is_statement(self, sheet: BillSheet) -> bool:
@@ -79,7 +81,7 @@ class RequestCharges:
         facts = f"""SELECT bool_and(usable), min(billed_at) FILTER (usable), max(billed_at) FILTER (usable),
             list(DISTINCT unit) {own}"""
         [(all_usable, first, last, currencies)] = self.db.execute(facts).fetchall()
-        self.currencies.update(filter(None, currencies))
+        self.currencies.update(filter(None, currencies or ()))
         export = Export(sheet.sheet.label, sheet.format.provider)
         if not all_usable:
             export = sheet.read(f"_line IN (SELECT line {own} AND NOT usable)")

@@ -207,11 +207,9 @@ def comparable(lines: Sequence[BillLine], parts: Sequence[Part], providers: Sequ
 
     def for_the_grid(line: BillLine) -> BillLine:
         if line.item.project and not share_projects:
-            line = replace(
-                line, owner=(*line.owner, line.item.project), item=line.item._replace(project=None)
-            )
+            line = replace(line.with_item(project=None), owner=(*line.owner, line.item.project))
         if len(providers) == 1 and line.item.provider != providers[0]:
-            line = replace(line, item=line.item._replace(provider=providers[0]))
+            line = line.with_item(provider=providers[0])
         return line
 
     return list(map(for_the_grid, lines))

@@ -101,10 +101,8 @@ class Invoice:
         """Make `period` the scope. An invoice with a single date is taken to cover all of it."""
         usage, (start, end) = self.usage_lines, period
         covered, self.scope = self.scope, [period]
-        if (
-            len({(line.start, line.end) for line in usage}) == 1
-            and usage[0].end - usage[0].start <= DAY + HOUR
-        ):
+        has_one_span = len({(line.start, line.end) for line in usage}) == 1
+        if has_one_span and usage[0].end - usage[0].start <= DAY + HOUR:
             self.lines = [replace(line, start=start, end=end) for line in self.lines]
             return
         if covered and not any(first < end and start < last for first, last in covered):

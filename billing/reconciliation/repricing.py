@@ -112,9 +112,8 @@ def _choose(fits: Fits, every: Sequence[Pair]) -> dict[Pair, tuple[Hypothesis, s
     ranks = {}
     for (each, start, model), count in in_bucket.items():
         changed = sum(abs(each.change_in(pair)) > pair.tolerance for pair in buckets[start, model])
-        ranks[each, start, model] = Rank(
-            count, min(count - changed, 0), not each.why.term, overall[each, model]
-        )
+        misses = min(count - changed, 0)
+        ranks[each, start, model] = Rank(count, misses, not each.why.term, overall[each, model])
     choices = {}
     for pair, hypotheses in fits.items():
         rank = {each: ranks[each, pair.start, pair.item.model] for each in hypotheses}

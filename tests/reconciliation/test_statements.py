@@ -3,6 +3,7 @@
 import json
 from decimal import Decimal
 
+import polars as pl
 import pytest
 
 import billing
@@ -65,6 +66,17 @@ def test_a_statement_in_several_page_files_reconciles(log, pages):
     for given in (pages, pages[::-1]):
         result = billing.reconcile(log(*USAGE), given)
         assert (result.reconciled, result.billed) == (True, Decimal("0.0882"))
+
+
+def test_a_statements_last_page_may_be_empty(log, pages, save):
+    assert billing.reconcile(log(*USAGE[:2]), [*pages[:2], save({"data": [], "has_more": False})]).reconciled
+
+
+def test_a_file_of_a_statement_may_have_only_requests_that_were_not_logged(log, pages, tmp_path):
+    row = dict(zip(HEADER.split(","), line("d").split(","), strict=True))
+    pl.DataFrame([row]).write_parquet(path := tmp_path / "more.parquet")
+    result = billing.reconcile(log(*USAGE), [*pages, path])
+    assert [finding.lines for finding in result.findings] == [(f"{path}, request d",)]
 
 
 def test_a_statement_that_lacks_its_last_page_does_not_reconcile(log, pages):
