@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from billing.pricing.book import PriceBook
 from billing.reading.files import PathLike
+from billing.tables.imported import imported_tables
 from billing.tables.loading import bundled_documents, open_documents
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class Catalog(PriceBook):
     def load(cls, *paths: PathLike) -> Self:
         """The bundled tables, then the files and folders in `BILLING_TABLES`, then `paths`."""
         from_environment = filter(None, os.environ.get("BILLING_TABLES", "").split(os.pathsep))
-        return cls([*bundled_documents(), *open_documents([*from_environment, *paths])])
+        return cls([*bundled_documents(), *imported_tables(), *open_documents([*from_environment, *paths])])
 
     price_response = price_response if TYPE_CHECKING else _Call("billing.responses")
     price_log = price_log if TYPE_CHECKING else _Call("billing.logs.log")

@@ -165,7 +165,7 @@ class PriceBook:
 
     def tariffs(self, provider: str | None = None) -> list[Tariff]:
         """Every model, by provider and id. This opens every table."""
-        return self._directory.tariffs(provider)
+        return list(self._directory.tariffs(provider))
 
     @property
     def providers(self) -> list[str]:
@@ -175,14 +175,19 @@ class PriceBook:
         """Our id for a provider: `gemini` and `gcp.gemini` are `google`, unless a table declares them."""
         return self._directory.provider_name(name)
 
+    def tier_name(self, provider: str, tier: str) -> str | None:
+        """A provider's tier under the one name used here, whatever the model."""
+        tariff = next(self._directory.tariffs(provider), None)
+        return tariff.tier_name(tier) if tariff else tier
+
     def provider_of_host(self, host: str) -> str | None:
         """The provider that lists this host, or the host that it is a regional one of."""
-        hosts = self._directory.hosts()
+        hosts = self._directory.hosts
         return hosts.get(host.lower()) or hosts.get(host.lower().partition(".")[2])
 
     def region_of_host(self, host: str) -> str | None:
         """`eu` for `eu.api.openai.com`. The response does not say that it was served in a region."""
-        hosts = self._directory.hosts()
+        hosts = self._directory.hosts
         region, _, rest = host.lower().partition(".")
         return region if rest in hosts and host.lower() not in hosts else None
 

@@ -1,6 +1,8 @@
 """Which tables hold a model, and what they say of it when laid on top of each other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
 
 from billing.errors import InputError, UnknownModelError, did_you_mean, quoted
 from billing.pricing.tariff import Tariff
@@ -12,6 +14,7 @@ from billing.tables.yaml_text import Place
 
 MAX_NAMES = 16_384
 _Found = tuple[str, str]  # a provider, and the id of a model there
+_NO_TABLES: tuple[list[Document], ...] = ([], [], [], [])
 
 
 class Directory:
@@ -20,14 +23,16 @@ class Directory:
     def __init__(self, documents: Sequence[Document], frozen_at: int | None) -> None:
         self.frozen_at = frozen_at
         tables = [document for document in documents if not document.is_contract]
-        self.tables = sorted(tables, key=lambda table: (not table.imported, not table.bundled))
+        self.tables = sorted(tables, key=lambda table: table.level)
         self.providers = sorted({table.provider for table in tables})
         self.contracts = tuple(self._contract(document) for document in documents if document.is_contract)
-        self._levels = (
-            [table for table in tables if table.bundled],
-            [table for table in tables if not table.bundled and not table.imported],
-            [table for table in tables if table.imported],
-        )
+        # The tables that answer for each provider, by level. With none named, a model is its maker's.
+        self._levels: dict[str | None, tuple[list[Document], ...]] = {
+            provider: ([], [], [], []) for provider in (None, *self.providers)
+        }
+        for table in tables:
+            for provider in (table.provider,) if table.needs_provider else (table.provider, None):
+                self._levels[provider][table.level].append(table)
         self._by_name: dict[tuple[str, str | None], Tariff] = {}
         self._by_id: dict[tuple[str, str], Tariff] = {}
 
@@ -36,10 +41,11 @@ class Directory:
             raise InputError(f"a provider is a name, not {quoted(name)}")
         return provider_name(name, self.providers)
 
+    @cached_property
     def hosts(self) -> dict[str, str]:
         return {
             host.lower(): table.provider
-            for table in self.tables
+            for table in _weakest_first(self.tables)
             for host in listed(table.header.get("hosts"))
         }
 
@@ -55,15 +61,15 @@ class Directory:
             self._by_name.clear()
         return self._by_name.setdefault((model, provider), self._tariff_of(*found))
 
-    def tariffs(self, provider: str | None = None) -> list[Tariff]:
+    def tariffs(self, provider: str | None = None) -> Iterator[Tariff]:
         provider = provider and self.provider_name(provider)
         found = {
             self._find(model_id, table.provider)
             for table in self.tables
             if provider in (None, table.provider)
-            for model_id in table.data["models"]
+            for model_id in set(table.ids.values())
         }
-        return [self._tariff_of(*key) for key in sorted(key for key in found if key)]
+        return (self._tariff_of(*key) for key in sorted(key for key in found if key))
 
     def contract_faults(self, document: Document) -> Iterator[tuple[Place, str]]:
         """A term that names nothing in the tables would silently never apply."""
@@ -75,12 +81,10 @@ class Directory:
                 if not self._find(model, term.provider):
                     yield ("terms", index, "models"), self._unknown(model, term.provider)
             for key, names in (("tiers", term.tiers), ("default_tier", listed(term.default_tier))):
-                known = self._tiers(term.provider) if names else set()
                 for name in names:
-                    if name.lower() not in known:
-                        cause = (
-                            f"{term.provider} has no tier {quoted(name)}; it has {', '.join(sorted(known))}"
-                        )
+                    if name.lower() not in self._tiers(term.provider):
+                        known = ", ".join(sorted(set(self._tiers(term.provider))))
+                        cause = f"{term.provider} has no tier {quoted(name)}; it has {known}"
                         yield ("terms", index, key), cause
 
     def _contract(self, document: Document) -> Contract:
@@ -88,24 +92,28 @@ class Directory:
         terms = (term._replace(provider=self.provider_name(term.provider)) for term in contract.terms)
         return contract._replace(terms=tuple(terms))
 
-    def _tiers(self, provider: str) -> set[str]:
-        offered = (tier for tariff in self.tariffs(provider) for tier in tariff.tiers)
-        return {"standard", "default", *offered, *self._names(provider, "tier_names")}
+    def _tiers(self, provider: str) -> Iterator[str]:
+        """One at a time, so that a search for one of them opens few models."""
+        yield from ("standard", "default", *self._names(provider, "tier_names"))
+        for tariff in self.tariffs(provider):
+            yield from tariff.tiers
 
     def _resolve(self, name: str, provider: str | None) -> _Found | None:
         """The name as it is written, and then without its provider's prefix."""
         bare = without_provider(name, provider, self.providers) if provider else name
-        for spelling in dict.fromkeys([name, bare]):
-            if found := self._find(spelling, provider) or self._find_respelled(spelling, provider):
-                return found
+        # No spelling in a bundled imported table comes before any spelling in another table.
+        for levels in (slice(3), slice(3, 4)):
+            for spelling in dict.fromkeys([name, bare]):
+                found = self._find(spelling, provider, levels)
+                if found := found or self._find_respelled(spelling, provider, levels):
+                    return found
         return None
 
-    def _find_respelled(self, name: str, provider: str | None) -> _Found | None:
+    def _find_respelled(self, name: str, provider: str | None, levels: slice) -> _Found | None:
         """The model with this id or alias in another spelling, or else with this display name."""
         key = model_key(name)
-        bundled, own, imported = self._levels
-        for level in ([*bundled, *own], imported):
-            tables = [table for table in level if _answers_for(table, provider)]
+        *reviewed, imported = self._levels.get(provider, _NO_TABLES)[levels]
+        for tables in ([*chain(*reviewed)], imported):
             matches = [self._find(each, provider) for table in tables for each in table.names_like(key)] or [
                 self._find(each, table.provider) for table in tables for each in table.ids_displayed_as(key)
             ]
@@ -117,14 +125,10 @@ class Directory:
                 return found[0]
         return None
 
-    def _find(self, name: str, provider: str | None) -> _Found | None:
+    def _find(self, name: str, provider: str | None, levels: slice = slice(4)) -> _Found | None:
         """The provider and the id of the model that has exactly this name or alias."""
-        for level in self._levels:
-            found = {
-                table.provider: model_id
-                for table in level
-                if _answers_for(table, provider) and (model_id := table.model_id(name))
-            }
+        for level in self._levels.get(provider, _NO_TABLES)[levels]:
+            found = {table.provider: model_id for table in level if (model_id := table.model_id(name))}
             if len(found) > 1:
                 raise UnknownModelError(f"{quoted(name)} is sold by {' and '.join(found)}; name the provider")
             for seller, model_id in found.items():
@@ -148,12 +152,12 @@ class Directory:
 
     def _model(self, provider: str, model_id: str) -> Model:
         model = Model(model_id, provider, ())
-        bundled, own, imported = self._levels
+        bundled, own, imported, bundled_imported = self._levels[provider]
         for table in [*bundled, *own]:
             model = _layered(model, table)
         if not model.versions:
             # Two imported sources may disagree, so one of them is taken whole.
-            for table in reversed(imported):
+            for table in reversed([*bundled_imported, *imported]):
                 if (priced := _layered(model, table)).versions:
                     return priced._replace(imported=table.imported)
         return model
@@ -161,8 +165,8 @@ class Directory:
     def _names(self, provider: str, key: str) -> dict[str, str]:
         return {
             str(name).lower(): str(meaning).lower()
-            for table in self.tables
-            if table.provider == provider and isinstance(table.header.get(key), dict)
+            for table in _weakest_first(chain(*self._levels[provider]))
+            if isinstance(table.header.get(key), dict)
             for name, meaning in table.header[key].items()
         }
 
@@ -173,7 +177,7 @@ class Directory:
         if sellers := sorted({table.provider for table in self.tables if table.model_id(name)}):
             return f"{subject}; name its provider, which may be {' or '.join(sellers)}"
         near = (
-            table for table in self.tables if (table.provider == provider if provider else not table.imported)
+            table for table in self.tables if (table.provider == provider if provider else table.level < 2)
         )
         hint = did_you_mean(name, (known for table in near for known in table.ids))
         return f"{subject}.{hint} {_MORE_PRICES}"
@@ -188,9 +192,8 @@ _MORE_PRICES = (
 )
 
 
-def _answers_for(table: Document, provider: str | None) -> bool:
-    """With no provider named, a model is its maker's, so a reseller's table is passed over."""
-    return table.provider == provider if provider else not table.needs_provider
+def _weakest_first(tables: Iterable[Document]) -> list[Document]:
+    return sorted(tables, key=lambda table: (3, 2, 0, 1).index(table.level))
 
 
 def _layered(model: Model, table: Document) -> Model:
@@ -199,7 +202,7 @@ def _layered(model: Model, table: Document) -> Model:
     for name in (model.id, *model.aliases):
         listed_as = table.model_id(name)
         if listed_as and listed_as in (model.id, *model.aliases):
-            data = table.data["models"][listed_as]
+            data = table.model(listed_as)
             return model._replace(
                 versions=(*model.versions, *table.versions(listed_as)),
                 aliases=tuple(dict.fromkeys((*model.aliases, *listed(data.get("aliases"))))),

@@ -38,8 +38,8 @@ def resolve_names(
         item = item._replace(provider=named, window=NO_WINDOW if item.window == "unlabeled" else item.window)
         if tariff:
             item = _as_priced(item, tariff, at, threshold)
-        elif item.tier not in (None, STANDARD) and (others := book.tariffs(named or next(iter(sellers), ""))):
-            item = item._replace(tier=others[0].tier_name(item.tier))
+        elif item.tier and item.tier != STANDARD:
+            item = item._replace(tier=book.tier_name(named or next(iter(sellers), ""), item.tier))
         if item.meter and not METERS[item.meter].is_tokens:
             # No tier, band, region or window bears on a fee, so invoices and logs need not agree on them.
             item = Item(item.provider, item.model, meter=item.meter, project=item.project)

@@ -88,44 +88,82 @@ class Document:
     def imported(self) -> str | None:
         return self.header.get("imported")
 
+    @property
+    def level(self) -> int:
+        """0 is bundled and reviewed, 1 the user's own, 2 imported by the user, 3 bundled and imported."""
+        return 0 if self.bundled else 2 if self.imported else 1
+
     @cached_property
     def ids(self) -> Mapping[str, str]:
         """The id of each model, by every name that it has here."""
         models = self.data["models"]
         return {name: id for id, model in models.items() for name in (id, *listed(model.get("aliases")))}
 
+    @cached_property
+    def display_names(self) -> Mapping[str, str]:
+        return {id: model["name"] for id, model in self.data["models"].items() if model.get("name")}
+
+    def model(self, model_id: str) -> Data:
+        model: Data = self.data["models"][model_id]
+        return model
+
     def model_id(self, name: str) -> str | None:
         # Searching the text is far quicker than parsing a table that cannot hold the model.
-        return self.ids.get(name) if not self.deferred or name in self.text or not name.isascii() else None
+        is_worth_parsing = self._is_indexed or not name.isascii() or name in self.text
+        return self.ids.get(name) if is_worth_parsing else None
 
     def names_like(self, key: str) -> list[str]:
         """The ids and aliases that have this `model_key`."""
-        return [name for name in self.ids if model_key(name) == key] if self._may_spell(key) else []
+        return self._names_by_key.get(key, []) if self._may_spell(key) else []
 
     def ids_displayed_as(self, key: str) -> list[str]:
         """The models whose display name has this `model_key`."""
-        models = self.data["models"] if key and self._may_spell(key) else {}
-        return [id for id, model in models.items() if model_key(model.get("name") or "") == key]
+        return self._ids_by_display_key.get(key, []) if key and self._may_spell(key) else []
 
-    def _may_spell(self, key: str) -> bool:
-        return not self.deferred or not key.isascii() or key in self._text_key
+    @property
+    def _is_indexed(self) -> bool:
+        return not self.deferred or "ids" in vars(self)
 
     @cached_property
-    def _text_key(self) -> str:
-        return model_key(self.text)
+    def _names_by_key(self) -> dict[str, list[str]]:
+        return _by_key((name, name) for name in self.ids)
+
+    @cached_property
+    def _ids_by_display_key(self) -> dict[str, list[str]]:
+        return _by_key(self.display_names.items())
+
+    def _may_spell(self, key: str) -> bool:
+        # A key's spaces and points may be written otherwise, but what lies between them is in the text.
+        if self._is_indexed or not key.isascii():
+            return True
+        text = self.text.lower()
+        return all(part in text for part in key.replace(".", " ").split())
 
     def versions(self, model_id: str) -> list[Version]:
-        model = self.data["models"][model_id]
-        return build_versions(self.data, model, self._shared, Path(self.name).name, self.text)
+        file = self.name if self.bundled else Path(self.name).name
+        return build_versions(self._settings, self.model(model_id), self._shared, file, self.text)
 
     def contract(self) -> Contract:
         name = self.data["contract"]
         terms = tuple(build_term(term, name) for term in self.data.get("terms") or ())
         return Contract(name, Path(self.name).name, self.digest, terms, self.data)
 
+    @property
+    def _settings(self) -> Data:
+        """What holds for every model of the table."""
+        return self.data
+
     @cached_property
     def _shared(self) -> dict[str, Rules]:
-        return {name: build_rules(rule) for name, rule in (self.data.get("rules") or {}).items()}
+        return {name: build_rules(rule) for name, rule in (self._settings.get("rules") or {}).items()}
+
+
+def _by_key(names: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """The first of each pair, by the `model_key` of the second."""
+    found: dict[str, list[str]] = {}
+    for value, name in names:
+        found.setdefault(model_key(name), []).append(value)
+    return found
 
 
 def _is_sound(header: Any) -> bool:
@@ -143,12 +181,13 @@ def read_document(path: PathLike) -> Document:
 
 
 def bundled_documents() -> list[Document]:
-    return [Document(read_text(path), path.name, bundled=True) for path in yaml_files(BUNDLED)]
+    """The reviewed tables."""
+    return [Document(read_text(path), path.name, bundled=True) for path in sorted(BUNDLED.glob("*.yaml"))]
 
 
 def open_documents(paths: Iterable[PathLike], loaded: Iterable[Document] = ()) -> list[Document]:
     """The files named, and those in the folders named, each once. The error covers all of them."""
-    seen = {document.text for document in loaded}
+    seen = {document.text for document in loaded if document.level < 3}
     documents = []
     problems: list[str] = []
     for file in (file for path in paths for file in yaml_files(path)):
