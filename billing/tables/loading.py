@@ -133,11 +133,11 @@ class Document:
         return _by_key(self.display_names.items())
 
     def _may_spell(self, key: str) -> bool:
-        # A key's spaces and points may be written otherwise, but what lies between them is in the text.
+        # Spaces, points and quotes may be written otherwise, but what lies between them is in the text.
         if self._is_indexed or not key.isascii():
             return True
         text = self.text.lower()
-        return all(part in text for part in key.replace(".", " ").split())
+        return all(part in text for part in re.findall("[a-z0-9-]+", key))
 
     def versions(self, model_id: str) -> list[Version]:
         file = self.name if self.bundled else Path(self.name).name
