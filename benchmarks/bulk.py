@@ -4,6 +4,7 @@ import json
 import random
 import sys
 import tempfile
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -34,6 +35,7 @@ RESPONSE_FIELDS = {
     "cache_read_input_tokens BIGINT, cache_creation_input_tokens BIGINT, service_tier VARCHAR, "
     "cache_creation STRUCT(ephemeral_1h_input_tokens BIGINT))",
 }
+LOCAL_TIME = "strftime(timestamp, '%m/%d/%Y %I:%M:%S %p')"
 BARE_READ = "import duckdb, sys; duckdb.execute(sys.argv[1]).fetchall()"
 
 
@@ -51,9 +53,15 @@ def response(chance: random.Random) -> dict[str, object]:
             "output_tokens": output,
             "service_tier": "standard",
         }
-        body = {"type": "message", "model": chance.choice(ANTHROPIC), "stop_reason": "end_turn"}
+        body = {
+            "id": "THE_ID",
+            "type": "message",
+            "model": chance.choice(ANTHROPIC),
+            "stop_reason": "end_turn",
+        }
         return {**body, "content": [{"type": "text", "text": text}], "usage": usage}
-    body = {"model": chance.choice(OPENAI), "service_tier": chance.choice(["default"] * 4 + ["priority"])}
+    tier = chance.choice(["default"] * 4 + ["priority"])
+    body = {"id": "THE_ID", "model": chance.choice(OPENAI), "service_tier": tier}
     if form == "chat":
         usage = {"prompt_tokens": total, "completion_tokens": output, "total_tokens": total + output}
         usage["prompt_tokens_details"] = {"cached_tokens": cached, "audio_tokens": 0}
@@ -77,12 +85,42 @@ def response(chance: random.Random) -> dict[str, object]:
     }
 
 
-def write_responses(path: Path, rows: int, bodies: list[dict[str, object]]) -> None:
-    texts = [json.dumps(body)[1:] for body in bodies]
+def with_prompt(body: dict[str, object], chance: random.Random) -> dict[str, object]:
+    messages = [{"role": "user", "content": "Some words.\n" * chance.randrange(20, 120)} for _ in range(6)]
+    return {"timestamp": START, "request": {"model": body["model"], "messages": messages}, "response": body}
+
+
+def as_stream(body: dict[str, object]) -> list[dict[str, object]]:
+    """With twenty deltas."""
+    if "choices" in body:
+        chunk = {key: body[key] for key in ("id", "model", "created")} | {"object": "chat.completion.chunk"}
+        delta = {**chunk, "choices": [{"index": 0, "delta": {"content": "word"}, "finish_reason": None}]}
+        return [*[delta] * 20, {**chunk, "choices": [], "usage": body["usage"]}]
+    if "content" in body:
+        delta = {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "word"}}
+        end = {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 20}}
+        return [{"type": "message_start", "message": body}, *[delta] * 20, end]
+    delta = {"type": "response.output_text.delta", "output_index": 0, "content_index": 0, "delta": "word"}
+    return [*[delta] * 20, {"type": "response.completed", "response": body}]
+
+
+def in_any_shape(body: dict[str, object], chance: random.Random) -> object:
+    row = {
+        "id": "THE_ID",
+        "timestamp": START,
+        "model": body["model"],
+        "input_tokens": 900,
+        "output_tokens": 9,
+    }
+    batch_line = {"custom_id": "a", "result": {"type": "succeeded", "message": body}}
+    wrapped = {"timestamp": START, "response": body, "tags": {"team": "search"}}
+    return chance.choice([body, row, wrapped, batch_line if "content" in body else body, as_stream(body)])
+
+
+def write_responses(path: Path, rows: int, bodies: list[object]) -> None:
+    texts = [json.dumps(body).split("THE_ID") for body in bodies]
     with path.open("w") as file:
-        file.writelines(
-            f'{{"id": "resp_{n * 2654435761:032x}", {texts[n % len(texts)]}\n' for n in range(rows)
-        )
+        file.writelines(f"resp_{n * 2654435761:032x}".join(texts[n % len(texts)]) + "\n" for n in range(rows))
 
 
 def write_flat(path: Path, rows: int, models: list[str], days: int = 30) -> None:
@@ -143,41 +181,107 @@ def files(folder: Path) -> None:
     bodies = [response(chance) for _ in range(20_000)]
     peer, models = peer_seconds(bodies), [*OPENAI, *ANTHROPIC, GATEWAY]
     million, table, growth = scaled(1_000_000), [], []
+    body = ", ".join(f"{name} {kind}" for name, kind in RESPONSE_FIELDS.items())
+    wrapper = {"timestamp": "BIGINT", "response": f"STRUCT({body})"}
+    counts = dict.fromkeys(("input_tokens", "output_tokens"), "BIGINT")
+    event = f"STRUCT({body}, response STRUCT({body}), message STRUCT({body}))[]"
+    lines = "read_json('{}', format = 'newline_delimited', "
+
+    def logged(shapes: list[object]) -> Callable[[Path, int], None]:
+        return lambda path, rows: write_responses(path, rows, shapes)
+
+    def flat(path: Path, rows: int) -> None:
+        write_flat(path, rows, models)
+
+    # What each log is, its file, its rows, how to write it, and DuckDB's read of it as SQL with an `id`.
     kinds = [
-        ("JSON Lines responses", "raw.jsonl", million, "read_json('{}', columns = {fields})"),
-        ("Parquet rows", "flat.parquet", 10 * million, "'{}'"),
-        ("CSV rows", "flat.csv", million, "'{}'"),
-        ("JSON Lines flat rows", "flat.json", million, "'{}'"),
+        (
+            "responses, JSON Lines",
+            "raw.jsonl",
+            million,
+            logged(bodies),
+            f"{lines}columns = {RESPONSE_FIELDS})",
+        ),
+        ("flat rows, Parquet", "flat.parquet", 10 * million, flat, "'{}'"),
+        ("flat rows, CSV", "flat.csv", million, flat, "'{}'"),
+        ("flat rows, JSON Lines", "flat.json", million, flat, "'{}'"),
+        (
+            "responses with 6 kB of prompt",
+            "prompts.jsonl",
+            million // 5,
+            logged([with_prompt(each, chance) for each in bodies[:2_000]]),
+            f"(SELECT response.id, * FROM {lines}columns = {wrapper}))",
+        ),
+        (
+            "streams of about 21 events",
+            "streams.jsonl",
+            million // 5,
+            logged([as_stream(each) for each in bodies[:2_000]]),
+            f"(SELECT coalesce(json[1].id, json[1].message.id, json[-1].response.id) AS id, json "
+            f"FROM {lines}records = false, columns = {{json: '{event}'}}))",
+        ),
+        (
+            "lines of five shapes",
+            "mixed.jsonl",
+            million // 2,
+            logged([in_any_shape(each, chance) for each in bodies]),
+            f"(SELECT coalesce(response.id, id) AS id, * EXCLUDE id FROM {lines}ignore_errors = true, "
+            f"columns = {RESPONSE_FIELDS | wrapper | counts}))",
+        ),
     ]
-    for number, (label, name, rows, source) in enumerate(kinds):
-        path, is_raw = folder / name, name == "raw.jsonl"
-        write = (
-            (lambda to, size: write_responses(to, size, bodies))
-            if is_raw
-            else (lambda to, size: write_flat(to, size, models))
+    for number, (label, name, rows, write, source) in enumerate(kinds):
+        write(path := folder / name, rows)
+        runs = processes({"ours": price(path), "bare": bare_read(source.replace("{}", str(path)))})
+        ours, bare = runs["ours"], runs["bare"]
+        loop = (
+            f"{rows * peer['counts' if number else 'responses'] / ours.seconds:,.0f}×" if number < 4 else ""
         )
-        write(path, rows)
-        runs = processes(
-            {"ours": price(path), "bare": bare_read(source.format(path, fields=RESPONSE_FIELDS))}
-        )
-        ours, bare, loop = runs["ours"], runs["bare"], rows * peer["responses" if is_raw else "counts"]
         figures = [duration(ours.seconds), duration(bare.seconds), f"{ours.seconds / bare.seconds:.2f}×"]
-        table.append(
-            [f"{rows:,} {label}", *figures, f"{loop / ours.seconds:,.0f}×", f"{ours.mebibytes:,.0f} MiB"]
-        )
+        table.append([f"{rows:,} {label}", *figures, loop, f"{ours.mebibytes:,.0f} MiB"])
         if number < 2:
             write(path, 10 * rows)
             large = process(price(path))
-            figures = [
-                duration(large.seconds),
-                f"{large.seconds / ours.seconds:.1f}×",
-                f"{large.mebibytes:,.0f} MiB",
-            ]
-            growth.append([f"{10 * rows:,} {label}", *figures])
+            figures = [duration(large.seconds), f"{large.seconds / ours.seconds:.1f}×"]
+            growth.append([f"{10 * rows:,} {label}", *figures, f"{large.mebibytes:,.0f} MiB"])
         path.unlink()
     header = ["Log", "billing price", "Bare read", "Ratio", "Faster than genai-prices", "Peak memory"]
     print_table(f"Logs, whole process (the genai-prices loop is timed on {PEER_ROWS:,} rows)", header, table)
     print_table("Ten times the rows", ["Log", "billing price", "Growth", "Peak memory"], growth)
+
+
+def awkward_csv(folder: Path) -> None:
+    rows = scaled(1_000_000)
+    write_flat(clean := folder / "clean.csv", rows, OPENAI)
+    header, *lines = clean.read_text().splitlines(keepends=True)
+    (broken := folder / "broken.csv").write_text(
+        "".join([header, *lines[: rows // 2], 'a,"b\n', *lines[rows // 2 :]])
+    )
+    (parts := folder / "parts").mkdir()
+    for number in range(500):
+        (parts / f"{number}.csv").write_text("".join([header, *lines[number::500]]))
+    rewritten = {
+        "quoted.csv": ("*", ", FORCE_QUOTE *"),
+        "dates.csv": (f"* REPLACE ({LOCAL_TIME} AS timestamp)", ""),
+    }
+    for name, (columns, options) in rewritten.items():
+        open_database().execute(
+            f"COPY (SELECT {columns} FROM '{clean}') TO '{folder / name}' (HEADER{options})"
+        )
+    commands = {
+        "Clean": price(clean),
+        "One line with a quote that is never closed": price(broken),
+        "Split into 500 files": price(parts),
+        "Every cell in quotes": price(folder / "quoted.csv"),
+        "Times as 11/13/2026 03:04:05 PM": price(folder / "dates.csv"),
+    }
+    runs = processes(commands, ok=(0, 1))
+    table = [
+        [name, duration(run.seconds), f"{run.seconds / runs['Clean'].seconds:.2f}×"]
+        for name, run in runs.items()
+    ]
+    print_table(
+        f"{rows:,} rows of CSV, whole process", ["File", "billing price", "Against the clean file"], table
+    )
 
 
 def hard_cases(folder: Path) -> None:
@@ -261,5 +365,5 @@ def frames(folder: Path) -> None:
 
 def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for part in (files, hard_cases, frames):
+        for part in (files, awkward_csv, hard_cases, frames):
             part(Path(folder))

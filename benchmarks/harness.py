@@ -34,11 +34,24 @@ def side_by_side(jobs: Mapping[str, Callable[[], object]], rounds: int = 5) -> d
 
 
 # A child's peak memory starts at its parent's size, so a small process is put in between to measure it.
+# Worker processes count too: the peak is also sampled as the sum over the command and its children.
 _MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024, status)
+import glob, resource, subprocess, sys, threading, time
+def resident(pid):
+    try:
+        children = "".join(open(path).read() for path in glob.glob(f"/proc/{pid}/task/*/children"))
+        return int(open(f"/proc/{pid}/statm").read().split()[1]) * 4 + sum(map(resident, children.split()))
+    except OSError:
+        return 0
+def sample():
+    while True:
+        time.sleep(0.2)
+        peaks.append(resident(command.pid))
+start, peaks = time.perf_counter(), []
+command = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
+threading.Thread(target=sample, daemon=True).start()
+status, seconds = command.wait(), time.perf_counter() - start
+print(seconds, max([*peaks, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss]) / 1024, status)
 """
 
 

@@ -13,7 +13,7 @@ from billing.reading.inputs import Input
 LONGEST_LINE = 8 * 2**20
 TOTAL_WORD = "totals?|grand totals?|invoice totals?|sub-? ?totals?|sum|summe|gesamt"
 
-_BLOCK = 2**17
+_BLOCK, _LINES_A_BLOCK = 2**17, 1_000
 _BROKEN_QUOTE = (
     'a quoted cell is not closed, or has text after its closing quote; write a quote inside one as ""'
 )
@@ -42,8 +42,13 @@ def lines_of(text: TextIO, label: str) -> Iterator[str]:
         yield line.replace("\0", "")
 
 
-def rows_in(lines: Iterable[str], separator: str, line: int = 1) -> Iterator[tuple[SheetRow, int]]:
-    """Each row, blank ones too, and the line after it. A stray quote spoils its own line and no other."""
+def rows_in(
+    lines: Iterable[str], separator: str, line: int = 1, header: tuple[str, ...] = ()
+) -> Iterator[tuple[SheetRow | RegularLines, int]]:
+    """Each row, blank ones too, and the line to go on from, or 0 if later lines have been taken already.
+
+    A stray quote spoils its own line and no other. Only with a `header` are any lines given as regular.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     split = partial(csv.reader, delimiter=separator, skipinitialspace=True, strict=True)
     taken: list[str] = []
@@ -58,16 +63,25 @@ def rows_in(lines: Iterable[str], separator: str, line: int = 1) -> Iterator[tup
         except csv.Error:
             # The open quote swallowed lines, up to one that may itself start a sound row.
             again = [taken.pop()] if len(taken) > 1 else []
-            for count, swallowed in enumerate(taken, 1):
-                try:
-                    unpadded = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', swallowed)
-                    row = SheetRow(line, next(split([unpadded])))
-                except csv.Error:
-                    row = SheetRow(line, [], _BROKEN_QUOTE)
-                # Until the last of them, the lines that were taken have not all been given back.
-                line += 1
-                yield row, 0 if again or count < len(taken) else line
+            after = 0 if again else line + len(taken)
+            for start in [0, *range(1, len(taken), _LINES_A_BLOCK)]:
+                some = taken[start : start + _LINES_A_BLOCK if start else 1]
+                if header and (regular := _regular("".join(some), line, separator, header)):
+                    yield regular, after
+                else:
+                    yield from ((_alone(text, n, separator), after) for n, text in enumerate(some, line))
+                line += len(some)
             taken[:] = again
+
+
+def _alone(text: str, line: int, separator: str) -> SheetRow:
+    unpadded = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', text)
+    try:
+        return SheetRow(
+            line, next(csv.reader([unpadded], delimiter=separator, skipinitialspace=True, strict=True))
+        )
+    except csv.Error:
+        return SheetRow(line, [], _BROKEN_QUOTE)
 
 
 def body_of(
@@ -80,25 +94,27 @@ def body_of(
             next(rest, "")
         while block := text.read(_BLOCK):
             block = block.replace("\0", "") + next(rest, "")
-            data = (block if block.endswith("\n") else block + "\n").encode()
-            end = line + (lines := data.count(b"\n"))
-            if _is_regular(data, lines, separator, header):
-                yield RegularLines(line, lines, data)
-                line = end
+            if regular := _regular(block, line, separator, header):
+                yield regular
+                line += regular.lines
                 continue
             # The last row of the block may go on past it.
-            for row, after in rows_in(chain(re.findall(".*\n", data.decode()), rest), separator, line):
+            lines = re.findall(".*\n|.+", block)
+            end = line + len(lines)
+            for row, after in rows_in(chain(lines, rest), separator, line, header):
                 yield row
                 if (line := after) >= end:
                     break
 
 
-def _is_regular(data: bytes, lines: int, separator: str, header: tuple[str, ...]) -> bool:
+def _regular(text: str, line: int, separator: str, header: tuple[str, ...]) -> RegularLines | None:
     others, quoted_cell, not_data = _patterns(separator, header)
-    data = b"\n" + data
+    data = f"\n{text.removesuffix(chr(10))}\n".encode()
+    lines = data.count(b"\n") - 1
     bare = quoted_cell.sub(b"", data) if b'"' in data else data
     marks = b"\n" + (separator.encode() * (len(header) - 1) + b"\n") * lines
-    return bare.translate(None, others) == marks and not not_data.search(data.lower())
+    is_regular = bare.translate(None, others) == marks and not not_data.search(data.lower())
+    return RegularLines(line, lines, data[1:]) if is_regular else None
 
 
 @cache

@@ -143,7 +143,11 @@ def _delimited(file: Input, header_of: Callable[[SheetRow], tuple[str, ...]]) ->
     separators = declared[1] if declared else _SEPARATORS
     readings = zip_longest(*(rows_in(head, each) for each in separators), fillvalue=(SheetRow(0, []), 0))
     for rows in islice(readings, HEADER_WITHIN):
-        found = [(header_of(row), each, after) for (row, after), each in zip(rows, separators, strict=True)]
+        found = [
+            (header_of(row), each, after)
+            for (row, after), each in zip(rows, separators, strict=True)
+            if isinstance(row, SheetRow)
+        ]
         header, separator, after = max(found, key=lambda each: len(each[0]))
         if header:
             yield Sheet(file.label, header, separator), body_of(file, separator, header, after)

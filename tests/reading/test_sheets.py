@@ -124,6 +124,12 @@ def test_odd_rows_all_through_a_long_file_keep_every_line_number(tmp_path, quote
     assert select(opened(tmp_path, "\n".join(lines)), "_line, cost") == expected
 
 
+def test_a_quote_that_is_never_closed_spoils_only_its_own_line(tmp_path):
+    sheet = opened(tmp_path, 'day,model,cost\na,"b\n' + "a,b,1\n" * 30_000 + "\na,b\n" + "a,b,1\n" * 30_000)
+    assert select(sheet, "count(cost), max(_line)") == [(60_000, 60_004)]
+    assert select(sheet, "list(_line ORDER BY _line) FILTER (_problem IS NOT NULL)") == [([2, 30_004],)]
+
+
 def test_a_stray_byte_order_mark_hides_no_row(tmp_path):
     assert select(opened(tmp_path, "day,model,cost\n\n\ufeff,b,1\n"), "cost") == [("1",)]
 
