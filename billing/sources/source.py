@@ -38,6 +38,8 @@ def usage_of(model: Any, counts: dict[str, Any], response_id: Any, time: Any, ti
 
 def text_of(value: Any) -> str | None:
     """A name, an id or a status, which may have been written as a number."""
+    if value is None:
+        return None
     if type(value) is str and len(text := value.strip()) > 4:
         return text  # no word for an absent value is that long
     if is_absent(value):

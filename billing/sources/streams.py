@@ -7,11 +7,12 @@ from billing.errors import InputError, UnpricedError
 from billing.pricing.usage import Usage
 from billing.reading.headings import plain_name
 from billing.sources.bodies import read_body
-from billing.sources.paths import fields, items_at, value_at
+from billing.sources.paths import LISTS, fields, items_at, value_at
 from billing.sources.source import usage_of
 
 _RESPONSE_ENDS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 _OTHER_ENDS = ("image_generation.completed", "image_edit.completed", "transcript.text.done")
+_TEXT_DELTAS = (".delta", "content_block_delta", "content-delta")
 _STARTS = ("message_start", "message-start", "response.created")
 _WHOLE = ("chat.completion", "response")
 _EVENT_TYPES = (
@@ -55,11 +56,12 @@ class Stream:
         return usage
 
     def add(self, event: Any) -> None:
-        event = fields(event)
+        event = event if type(event) is dict else fields(event)
+        if type(kind := event.get("type")) is str and kind.endswith(_TEXT_DELTAS):
+            return
         # Mistral's SDK wraps each chunk, and so does OpenAI's `stream` helper.
         if (chunk := event.get("data") or event.get("chunk")) is not None and "choices" in fields(chunk):
-            event = fields(chunk)
-        kind = event.get("type")
+            event, kind = fields(chunk), None
         # Whatever starts once a stream has ended, or is a whole response, is another request.
         self._is_several |= self.complete and (
             kind in (*_STARTS, *_RESPONSE_ENDS) or event.get("object") in _WHOLE
@@ -73,11 +75,13 @@ class Stream:
             self.body["error"] = event["error"]
         elif kind is not None:
             self._add_typed(kind, event)
+        elif event.get("choices") is not None:
+            self._add_chunk(event)
         elif value_at(event, "metadata.usage") is not None:
             self.body, self.complete = dict(fields(event["metadata"])), True
         elif not _GEMINI_KEYS.isdisjoint(event):
             self._add_gemini(event)
-        elif any(event.get(key) is not None for key in ("choices", "model", "usage")):
+        elif event.get("model") is not None or event.get("usage") is not None:
             self._add_chunk(event)
 
     def _add_typed(self, kind: Any, event: Mapping[str, Any]) -> None:
@@ -102,14 +106,16 @@ class Stream:
             self.complete = True
 
     def _add_chunk(self, chunk: Mapping[str, Any]) -> None:
-        self.body.update(
-            {key: chunk[key] for key in _CHUNK_FIELDS if chunk.get(key)}, object="chat.completion"
-        )
-        if groq_id := value_at(chunk, "x_groq.id"):
-            self.body["x_groq"] = {"id": groq_id}
-        choices = items_at(chunk, "choices")
-        self._finished = self._finished or any(value_at(choice, "finish_reason") for choice in choices)
-        if usage := chunk.get("usage") or value_at(chunk, "x_groq.usage"):
+        for key in _CHUNK_FIELDS:
+            if value := chunk.get(key):
+                self.body[key] = value
+        self.body["object"], usage, choices = "chat.completion", chunk.get("usage"), chunk.get("choices")
+        if "x_groq" in chunk and (groq := fields(chunk["x_groq"])):
+            self.body["x_groq"] = {"id": groq.get("id") or value_at(self.body, "x_groq.id")}
+            usage = usage or groq.get("usage")
+        for choice in choices if isinstance(choices, LISTS) else ():
+            self._finished = self._finished or bool(fields(choice).get("finish_reason"))
+        if usage:
             self.body["usage"] = usage
             self._reports += 1
             self._finished = self._finished or not choices
@@ -134,7 +140,7 @@ class Stream:
 def is_stream(items: Sequence[Any]) -> bool:
     """Whether a list in a log holds the events of one stream, and not records of several requests."""
     objects = [item for item in items if type(item) is dict]
-    if chunks := [item for item in objects if items_at(item, "candidates")]:
+    if chunks := [item for item in objects if "candidates" in item and items_at(item, "candidates")]:
         # Each of Gemini's chunks looks like a whole response, except that only the last has a finish reason.
         ids = {str(_either(item, "responseId")) for item in chunks}
         ends = [any(_either(each, "finishReason") for each in item["candidates"]) for item in chunks]
