@@ -96,7 +96,9 @@ class TableColumns:
             total_input = f"coalesce({uncached}{cached}, {total_input})"
         total, reasoning = counts.pop("total_tokens", "NULL"), counts.pop("reasoning_tokens", "NULL")
         most_reasoning = "0" if self._layout.thoughts else output
+        writes = [f"coalesce({counts.get(f'cache_write{each}_tokens', 0)}, 0)" for each in ("_1h", "")]
         self._odd += [
+            f"{counts.pop('cache_write_5m_tokens', 'NULL')} + {writes[0]} > {writes[1]}",
             f"{counts.pop('extra_output_tokens', 0)} > 0",
             f"{total} > {total_input} + coalesce({output}, 0)",
             f"({total} IS NULL AND {reasoning} > {most_reasoning})",

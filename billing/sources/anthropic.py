@@ -39,7 +39,11 @@ def read_message(body: Record) -> Usage | None:
     if not used or (body.get("type") != "message" and all(used.get(key) is None for key in _OWN_USAGE_KEYS)):
         return None
     speed = used.get("speed")
-    tier = speed if speed == "fast" else used.get("service_tier") or body.get("service_tier") or speed
+    tier = (
+        speed
+        if speed and speed != "standard"
+        else used.get("service_tier") or body.get("service_tier") or speed
+    )
     usage = usage_of(body.get("model"), _counts(used), body.get("id"), None, tier)
     if (region := used.get("inference_geo")) is not None:
         usage.region = region if type(region) is str else text_of(region)

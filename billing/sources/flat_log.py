@@ -15,6 +15,7 @@ FORMAT = 1
 COUNT_FIELDS = (
     *BY_COLUMN,
     "uncached_input_tokens",
+    "cache_write_5m_tokens",
     "extra_output_tokens",
     "reasoning_tokens",
     "total_tokens",
@@ -53,6 +54,7 @@ DIALECT = Dialect(
         f"prompt_cache_hit_tokens {within(_INPUT_DETAILS, 'cached_tokens')}",
         "cache_write_tokens": "cache_creation_tokens input_cache_write_tokens cache_creation_input_tokens "
         f"{within(_INPUT_DETAILS, 'cache_write_tokens')}",
+        "cache_write_5m_tokens": "ephemeral_5m_input_tokens cache_creation.ephemeral_5m_input_tokens",
         "cache_write_1h_tokens": "ephemeral_1h_input_tokens cache_creation.ephemeral_1h_input_tokens",
         "audio_input_tokens": f"input_audio_tokens {within(_INPUT_DETAILS, 'audio_tokens')}",
         "audio_output_tokens": f"output_audio_tokens {within(_OUTPUT_DETAILS, 'audio_tokens')}",
@@ -62,8 +64,7 @@ DIALECT = Dialect(
         "total_tokens": "total_token_count tokens_total",
     },
     # The last two are what a tracked client adds to its rows.
-    known="ephemeral_5m_input_tokens cache_creation.ephemeral_5m_input_tokens prompt_cache_miss_tokens "
-    "computed_cost floor",
+    known="prompt_cache_miss_tokens computed_cost floor",
 )
 
 

@@ -7,9 +7,10 @@ from typing import Any
 from billing.meters import BY_COLUMN
 from billing.pricing.usage import Usage
 from billing.reading.headings import plain_name
-from billing.sources.counts import CountKeys, check_total, count_of
+from billing.sources.counts import UNKNOWN, CountKeys, check_total, count_of
 from billing.sources.paths import Record, fields, items_at, value_at
-from billing.sources.source import Source, usage_of
+from billing.sources.source import Source, text_of, usage_of
+from billing.sources.unknown_keys import UnknownKey
 
 Spelling = Callable[[str], str]
 
@@ -59,8 +60,13 @@ def _read(spelled: Spelling, keys: CountKeys, body: Record) -> Usage | None:
 def _add_modalities(spelled: Spelling, counts: dict[str, Any], used: Record) -> None:
     for details, column in _DETAILS.items():
         for item in map(fields, items_at(used, spelled(details))):
-            if isinstance(named := item.get("modality"), str) and (modality := _MODALITIES.get(named)):
-                tokens = count_of(item.get(spelled("tokenCount")), column)
+            named = (text_of(item.get("modality")) or "TEXT").upper()
+            tokens = count_of(item.get(spelled("tokenCount")), column)
+            if tokens and named not in (*_MODALITIES, "TEXT", "MODALITY_UNSPECIFIED"):
+                counts.setdefault(UNKNOWN, []).append(
+                    UnknownKey(f"{spelled(details)}.{named}", tokens, "rate")
+                )
+            elif modality := _MODALITIES.get(named):
                 # Cached video has no meter: it costs what cached text does.
                 if (own := f"{modality}_{column}") in BY_COLUMN:
                     counts[own] = counts.get(own, 0) + tokens

@@ -25,7 +25,7 @@ _CONVERSATION = re.compile(
     r"(^|_)(prompts?|messages?|content|text|completions?|inputs?|outputs?|instructions|system|query|question"
     r"|answer|reply|request|response|body|choices|arguments)(_\d+)?$"
 )
-_HOLDS_COUNTS = re.compile(r"usage|tokens?(_|$)|details$|^tags$")
+_HOLDS_COUNTS = re.compile(r"usage|tokens?(_|$)|details$|metadata$|^tags$")
 
 
 @dataclass(eq=False)

@@ -21,7 +21,7 @@ from billing.sources.layouts import DIALECTS, LONGEST_TAG, Layout, Names
 from billing.sources.options import ReadingOptions
 from billing.sources.paths import Record, fields
 from billing.sources.source import text_of
-from billing.sources.unknown_keys import UnknownKey, is_in_use
+from billing.sources.unknown_keys import TIERS, UnknownKey, is_in_use
 
 T = TypeVar("T")
 
@@ -113,8 +113,8 @@ class RowReader:
         usage.tier, usage.requested_tier = texts["service_tier"], texts["requested_tier"]
         usage.region, usage.window = texts["region"], texts["completion_window"]
         # Anthropic reports fast mode as a speed, and leaves the service tier as standard.
-        if (texts["speed"] or "").lower() == "fast" and "service_tier" not in self.options.columns:
-            usage.tier = "fast"
+        if (speed := (texts["speed"] or "").lower()) in TIERS and "service_tier" not in self.options.columns:
+            usage.tier = speed
         for dialect in DIALECTS:
             keys = {name: key for name, key in layout.dialect_keys.items() if name in dialect.reads.split()}
             if dialect.adjust and keys:
@@ -218,6 +218,11 @@ def _tags(row: Record, layout: Layout, given: dict[str, str] | None) -> dict[str
 
 def _settle_input(counts: dict[str, Any], row: Record, layout: Layout) -> None:
     """Make `input_tokens` the total input, where the log gives the uncached input instead."""
+    short = counts.pop("cache_write_5m_tokens", 0)
+    if short + counts.get("cache_write_1h_tokens", 0) > counts.get("cache_write_tokens", 0) and short:
+        # Without their total, nothing says whether the input includes these writes.
+        key = UnknownKey(layout.fields["cache_write_5m_tokens"][0], short, "addition")
+        counts.setdefault(UNKNOWN, []).append(key)
     cached = counts.get("cache_read_tokens", 0) + counts.get("cache_write_tokens", 0)
     if "uncached_input_tokens" in counts:
         counts["input_tokens"] = counts.pop("uncached_input_tokens") + cached

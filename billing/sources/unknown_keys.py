@@ -24,14 +24,17 @@ _RATES = _words("cache cached caching audio image images video")
 _ADDITIONS = _words("thought thoughts thinking reasoning search searches grounding")
 # In a usage object, anything that is counted may be billed.
 _USED = _words("token tokens calls queries sources characters pages units")
-_NOT_COUNTS = _words(
-    "time latency ms ns us ttft ttl at timeout age max min limit budget remaining window threshold "
-    "rate ratio percent pct per cost costs price usd savings saved discount "
+_LIMITS_AND_PRICES = _words(
+    "max min limit limits budget remaining window threshold rate ratio percent pct per "
+    "cost costs price usd savings saved discount"
+)
+_NOT_COUNTS = _LIMITS_AND_PRICES | _words(
+    "time latency ms ns us ttft ttl at timeout age "
     "id ids key hash version index size bytes width height score results effort level enabled"
 )
 _LENGTHS = _words("duration seconds sec s")  # a timing, except of audio or video
 _FASTER = _words("fast priority ultrafast")
-_TIERS = _FASTER | _words("flex batch scale")
+TIERS = _FASTER | _words("flex batch scale")
 _SWITCH_WORDS = _words("is use used mode api tier processing")
 
 
@@ -45,11 +48,13 @@ class UnknownKey(NamedTuple):
 def doubt_about(path: str, in_usage: bool = False) -> Doubt | None:
     """Why the key could change a price, going by its name: `doubt_about("kv_cache_hits")` is "rate"."""
     words, last = (set(plain_name(name).split("_")) for name in (path, path.rpartition(".")[2]))
-    if last & {"tier", "speed"} and not last & _TIERS:
+    if last & {"tier", "speed"} and not last & TIERS:
         return "tier"
-    if len(last & _TIERS) == 1 and last <= _TIERS | _SWITCH_WORDS and last != {"priority"}:
+    if len(last & TIERS) == 1 and last <= TIERS | _SWITCH_WORDS and last != {"priority"}:
         return "switch"
-    if words & _NOT_COUNTS or (words & _LENGTHS and not words & {"audio", "video"}):
+    is_no_count = words & _NOT_COUNTS or (words & _LENGTHS and not words & {"audio", "video"})
+    # `ttl_24h_tokens` counts tokens, whatever else its name says.
+    if words & _LIMITS_AND_PRICES if plain_name(path).endswith("_tokens") else is_no_count:
         return None
     if words & _RATES:
         return "rate"
@@ -59,7 +64,7 @@ def doubt_about(path: str, in_usage: bool = False) -> Doubt | None:
 def is_in_use(value: Any, doubt: Doubt) -> bool:
     """Whether the value is a count that is not zero, or chooses a tier."""
     if doubt == "tier":
-        return isinstance(value, str) and not _TIERS.isdisjoint(plain_name(value).split("_"))
+        return isinstance(value, str) and not TIERS.isdisjoint(plain_name(value).split("_"))
     if doubt == "switch":
         return value is True or (isinstance(value, str) and value.strip().lower() in ("true", "yes"))
     try:
@@ -71,7 +76,7 @@ def is_in_use(value: Any, doubt: Doubt) -> bool:
 def pattern_for(doubt: Doubt) -> str:
     """A regular expression that finds something in the text of every value that `is_in_use`."""
     if doubt in ("tier", "switch"):
-        return f"(?i){'|'.join(sorted(_TIERS) if doubt == 'tier' else ['true', 'yes'])}"
+        return f"(?i){'|'.join(sorted(TIERS) if doubt == 'tier' else ['true', 'yes'])}"
     return r"^[^a-z]*(usd|eur|gbp)?[^a-z]*[1-9][^a-z]*(e[^a-z]*|usd|eur|gbp)?$"
 
 
