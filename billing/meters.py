@@ -15,19 +15,33 @@ from billing.money import to_decimal
 
 Quantity = int | Decimal
 MAX_COUNT = 10**15
+# The keys that hold rates, each with the power of ten that its rates are for.
+RATE_KEYS = {"per_million": 6, "per_thousand": 3, "per_unit": 0}
 
 
 class Meter(Struct, frozen=True):
+    """`media` is a model's own work where it is not counted in tokens. A `fee` is for a tool or a service."""
+
     name: str
     column: str
     label: str
-    kind: Literal["input", "output", "fee"]
+    kind: Literal["input", "output", "media", "fee"]
     within: str | None = None
+    unit: str = "1M"  # what price pages quote a rate for
     fractional: bool = False
 
     @property
     def is_tokens(self) -> bool:
-        return self.kind != "fee"
+        return self.kind in ("input", "output")
+
+    @property
+    def rate_key(self) -> str:
+        """The key of `RATE_KEYS` under which a rate is for one `unit`."""
+        return {"1M": "per_million", "1K": "per_thousand"}.get(self.unit[:2], "per_unit")
+
+
+def _seconds(name: str, label: str) -> Meter:
+    return Meter(name, f"{name}s", label, "media", unit="second", fractional=True)
 
 
 METERS = {
@@ -47,17 +61,33 @@ METERS = {
         Meter("audio_output", "audio_output_tokens", "Audio output", "output", "output"),
         Meter("image_output", "image_output_tokens", "Image output", "output", "output"),
         Meter("video_output", "video_output_tokens", "Video output", "output", "output"),
-        Meter("web_search", "web_searches", "Web searches", "fee"),
-        Meter("web_search_preview", "preview_web_searches", "Preview web searches", "fee", "web_search"),
-        Meter("further_search", "further_web_searches", "Web searches after the first", "fee", "web_search"),
-        Meter("file_search", "file_searches", "File searches", "fee"),
-        Meter("request", "billed_requests", "Requests", "fee"),
-        Meter("audio_second", "audio_seconds", "Audio seconds", "fee", fractional=True),
-        Meter("image", "images", "Images", "fee"),
-        Meter("character", "characters", "Characters", "fee"),
-        Meter("page", "pages", "Pages", "fee"),
-        Meter("annotated_page", "annotated_pages", "Annotated pages", "fee", "page"),
-        Meter("search_unit", "search_units", "Rerank search units", "fee"),
+        Meter("web_search", "web_searches", "Web searches", "fee", unit="1K"),
+        Meter(
+            "web_search_preview", "preview_web_searches", "Preview web searches", "fee", "web_search", "1K"
+        ),
+        Meter(
+            "further_search",
+            "further_web_searches",
+            "Web searches after the first",
+            "fee",
+            "web_search",
+            "1K",
+        ),
+        Meter("file_search", "file_searches", "File searches", "fee", unit="1K"),
+        Meter("request", "billed_requests", "Requests", "fee", unit="1K"),
+        _seconds("audio_second", "Audio seconds"),
+        Meter("image", "images", "Images", "media", unit="image"),
+        Meter("character", "characters", "Characters", "media", unit="1M characters"),
+        Meter("page", "pages", "Pages", "media", unit="page"),
+        Meter("annotated_page", "annotated_pages", "Annotated pages", "media", "page", "page"),
+        Meter("search_unit", "search_units", "Rerank search units", "media", unit="1K"),
+        # A model whose price depends on the size has no rate for `video_second`, so the size must be given.
+        _seconds("video_second", "Video seconds"),
+        _seconds("video_480p_second", "Video seconds, 480p"),
+        _seconds("video_720p_second", "Video seconds, 720p"),
+        _seconds("video_1080p_second", "Video seconds, 1080p"),
+        _seconds("video_4k_second", "Video seconds, 4K"),
+        Meter("storage_gb_day", "storage_gb_days", "Storage", "fee", unit="GB-day", fractional=True),
     )
 }
 BY_COLUMN = {meter.column: meter for meter in METERS.values()}
@@ -66,7 +96,8 @@ BY_COLUMN = {meter.column: meter for meter in METERS.values()}
 GROUPS = {
     "all": tuple(METERS),
     "tokens": tuple(name for name, meter in METERS.items() if meter.is_tokens),
-    "fees": tuple(name for name, meter in METERS.items() if meter.kind == "fee"),
+    "fees": tuple(name for name, meter in METERS.items() if not meter.is_tokens),
+    "media": tuple(name for name, meter in METERS.items() if meter.kind == "media"),
     "inputs": tuple(name for name, meter in METERS.items() if meter.kind == "input"),
     "outputs": tuple(name for name, meter in METERS.items() if meter.kind == "output"),
     "cache_writes": tuple(name for name, meter in METERS.items() if "cache_write" in (name, meter.within)),

@@ -4,7 +4,7 @@
 # peak hours, and the schedule takes half off the rest. The times of day at which prices changed are from
 # genai-prices' notes, metergraph-core 0.7.4 and public quotations of DeepSeek's price page.
 #
-# Unknown, and so absent: China's holidays after 2027-01-01, and the first two days of V4 Pro. deepseek-reasoner's
+# Unknown, and so absent: China's holidays after 2027-10-07, and the first two days of V4 Pro. deepseek-reasoner's
 # off-peak rates before 2025-09-05 were no one percentage of its peak rates, so that period is left out too.
 format: 1
 provider: deepseek
@@ -42,6 +42,24 @@ rules:
         - {date: 2026-10-06, percent_off: 50}
         - {date: 2026-10-07, percent_off: 50}
         - {date: 2027-01-01, percent_off: 50}
+        # From the State Council's notice No. 10 of 2026-11-05, as public copies quote it.
+        - {date: 2027-02-05, percent_off: 50}
+        - {date: 2027-02-08, percent_off: 50}
+        - {date: 2027-02-09, percent_off: 50}
+        - {date: 2027-02-10, percent_off: 50}
+        - {date: 2027-02-11, percent_off: 50}
+        - {date: 2027-02-12, percent_off: 50}
+        - {date: 2027-04-05, percent_off: 50}
+        - {date: 2027-05-03, percent_off: 50}
+        - {date: 2027-05-04, percent_off: 50}
+        - {date: 2027-05-05, percent_off: 50}
+        - {date: 2027-06-09, percent_off: 50}
+        - {date: 2027-09-15, percent_off: 50}
+        - {date: 2027-10-01, percent_off: 50}
+        - {date: 2027-10-04, percent_off: 50}
+        - {date: 2027-10-05, percent_off: 50}
+        - {date: 2027-10-06, percent_off: 50}
+        - {date: 2027-10-07, percent_off: 50}
 
 every_model: [plain-writes]
 

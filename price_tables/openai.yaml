@@ -16,7 +16,7 @@ tier_names: {priority: fast, flex-tier: flex, incentivized-tier: incentivized}
 rules:
   every-model:
     note: Traffic shared with OpenAI under its data-sharing offer is free; Scale is capacity bought in advance.
-    tiers: {incentivized: {multiply: 0}, scale: {prepaid: true}}
+    tiers: {incentivized: {multiply: {tokens: 0}}, scale: {prepaid: true}}
 
   # GPT-5.6 and later. The 12-hour lifetime has been on sale since 2026-10-20.
   cache-writes:

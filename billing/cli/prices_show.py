@@ -42,8 +42,9 @@ def show(
     about, version = tariff.model, cards[0].version
     print(f"{about.id} at {about.provider}", *filter(None, [week.badge]), sep="  ")
     print(", ".join(_facts(tariff)), week.next_change_line(), "", sep="\n")
-    print(*table_lines(_rate_table(cards, instant), ""), sep="\n")
-    print("", *_fees(cards[0]), *extras, *cards[0].assumptions, sep="\n")
+    if any(METERS[meter].is_tokens for meter in cards[0].rates):
+        print(*table_lines(_rate_table(cards, instant), ""), "", sep="\n")
+    print(*_other_rates(cards), *extras, *cards[0].assumptions, sep="\n")
     print(version_line(version), f"Source: {version.source}", *filter(None, [version.note]), sep="\n")
     if week.has_discounts:
         print()
@@ -85,10 +86,18 @@ def _rate_table(cards: list[RateCard], at: int) -> Table:
     return Table(f"Per 1M tokens at {iso(at)}", [Column(name) for name in names], rows)
 
 
-def _fees(card: RateCard) -> Iterator[str]:
+def _other_rates(cards: list[RateCard]) -> Iterator[str]:
+    """What is not tokens, each in its own unit, and on each tier that changes it."""
+    standard = cards[0]
     for name, meter in METERS.items():
-        if not meter.is_tokens and name in card.rates:
-            yield f"{meter.label}: {rate_shown(name, card.rates[name], card.currency)} per {rate_unit(name)}"
+        if not meter.is_tokens and name in standard.rates:
+            tiers = [
+                f"{card.tier} {rate_shown(name, card.rates[name], card.currency)}"
+                for card in cards
+                if not card.band and card.rates.get(name) not in (None, standard.rates[name])
+            ]
+            rate = rate_shown(name, standard.rates[name], standard.currency)
+            yield "; ".join([f"{meter.label}: {rate} per {meter.unit}", *tiers])
 
 
 def _other_rules(tariff: Tariff, at: int) -> Iterator[str]:
@@ -96,8 +105,13 @@ def _other_rules(tariff: Tariff, at: int) -> Iterator[str]:
     terms = tariff.terms(at)
     regions: dict[str, list[str]] = {}
     for name in terms.regions:
-        text = next(step.text for step in tariff.card(at, 0, STANDARD, name).steps if step.kind == "region")
-        regions.setdefault(text.partition(": ")[2], []).append(name)
+        card = tariff.card(at, 0, STANDARD, name)
+        step = next(step for step in card.steps if step.kind == "region")
+        own = (
+            f"{meter} {rate_shown(meter, step.rates.get(meter), card.currency)} per {rate_unit(meter)}"
+            for meter in terms.regions[name].rates
+        )
+        regions.setdefault(", ".join(own) or step.text.partition(": ")[2], []).append(name)
     yield from (f"Region {', '.join(names)}: {change}" for change, names in regions.items())
     for name in terms.windows:
         yield from (step.text for step in tariff.card(at, window=name).steps if step.kind == "window")

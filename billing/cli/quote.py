@@ -20,8 +20,8 @@ Count = Annotated[int, typer.Option(metavar="N", show_default=False)]
 def quote(
     models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Model ids or aliases.")],
     input_tokens: Annotated[
-        int, typer.Option(metavar="N", help="The total input, with cache reads and writes.")
-    ],
+        int | None, typer.Option(metavar="N", help="The total input, with cache reads and writes.")
+    ] = None,
     output_tokens: Count = 0,
     cache_read_tokens: Count = 0,
     cache_write_tokens: Count = 0,
@@ -47,9 +47,11 @@ def quote(
     as_json: Json = False,
 ) -> None:
     """Price one request on several models, side by side."""
+    if input_tokens is None and not count:
+        raise InputError("give --input-tokens, or another count such as --count images=4")
     catalog = load_catalog(tables)
     counts = {
-        "input_tokens": input_tokens,
+        "input_tokens": input_tokens or 0,
         "cache_read_tokens": cache_read_tokens,
         "cache_write_tokens": cache_write_tokens,
         "output_tokens": output_tokens,

@@ -6,10 +6,11 @@ from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from billing.errors import UnpricedError
-from billing.meters import METERS, Quantity, check_quantities
+from billing.meters import GROUPS, METERS, Quantity, check_quantities
 from billing.money import EXACT, ONE, ZERO
 from billing.reading.times import iso
 from billing.tables.records import ByMeter, Version
+from billing.tables.schedule import Schedule
 
 STANDARD = "standard"
 _multiply = EXACT.multiply
@@ -53,6 +54,9 @@ class RateCard:
     rates: ByMeter
     steps: tuple[Step, ...] = field(repr=False)
     assumptions: tuple[str, ...] = field(repr=False)
+    outdated: frozenset[str] = field(repr=False)  # meters whose rate here was set for another list price
+    kept: frozenset[str] = field(repr=False)  # as in `Terms`
+    schedule: Schedule | None = field(repr=False)
     # The same rates as whole multiples of one unit, because integers multiply faster than decimals.
     unit: Decimal = field(init=False, repr=False)
     rates_in_units: Mapping[str, int] = field(init=False, repr=False)
@@ -82,19 +86,36 @@ class RateCard:
         return {"request": 1, **quantities} if "request" in self.rates else quantities
 
 
-def _no_rate(card: RateCard, meter: str, at: int) -> str:
-    day = iso(at)[:10]
-    is_tokens = METERS[meter].is_tokens
-    tier = is_tokens and card.tier != "standard" and meter in card.steps[0].rates
+def _no_rate(card: RateCard, name: str, at: int) -> str:
+    day, meter = iso(at)[:10], METERS[name]
+    is_listed = name in card.steps[0].rates
+    tier = is_listed and card.tier != STANDARD
+    missing = (
+        f"no {name} rate for {card.model} at {card.provider}{f' on the {card.tier} tier' if tier else ''}"
+    )
+    if name in card.outdated or (is_listed and card.region and not tier):
+        band = f" above {card.band:,} input tokens" if card.band else ""
+        region = f" in region {card.region}" if card.region else ""
+        cause = ": the one known was set for another list price" if name in card.outdated else ""
+        return (
+            f"{missing}{band}{region} on {day}{cause}. "
+            "Give that band, tier or region its factor or rates in a price version of your own"
+        )
+    media = [METERS[other].column for other in GROUPS["media"] if other in card.rates]
+    instead = (
+        f"it is priced by {', '.join(media)}. Give that count, or "
+        if media and not is_listed and meter.kind != "fee"
+        else ""
+    )
     return (
-        f"no {meter} rate for {card.model} at {card.provider}{f' on the {card.tier} tier' if tier else ''} "
-        f"on {day}; add one to a contract file and load it with --tables or Catalog.load:\n"
+        f"{missing} on {day}; {instead}add {'a rate' if instead else 'one'} to a contract file "
+        "and load it with --tables or Catalog.load:\n"
         "  format: 1\n"
         "  contract: mine\n"
         "  terms:\n"
         f"    - provider: {card.provider}\n"
-        + (f"      models: [{card.model}]\n" if is_tokens else "")
+        + (f"      models: [{card.model}]\n" if meter.kind != "fee" else "")
         + (f"      tiers: [{card.tier}]\n" if tier else "")
         + f"      from: {day}\n"
-        f"      {'per_million' if is_tokens else 'per_thousand'}: {{{meter}: YOUR_RATE}}"
+        f"      {meter.rate_key}: {{{name}: YOUR_RATE}}"
     )

@@ -54,6 +54,16 @@ class Charge(Struct, frozen=True, gc=False):
         yield from card.assumptions
         if card.band and (self.quantities.get("web_search") or self.quantities.get("file_search")):
             yield "A search may run the model several times. The band goes by the input of all runs."
+        if kept := [meter for meter in METERS if meter in card.kept and self.quantities.get(meter)]:
+            yield (
+                f"{card.version.table} changes the price of {card.model} but not its rate for "
+                f"{', '.join(kept)}, so the listed one is kept."
+            )
+        if card.schedule and (last := card.schedule.last_holiday_before(self.at)):
+            yield (
+                f"The schedule of {card.model} lists no holiday after {last}, "
+                "so later days are priced as ordinary ones."
+            )
         if self.at >= max(card.version.checked, card.version.guaranteed_until or 0) + DAY:
             yield (
                 f"The price of {card.model} was last checked on {day_or_iso(card.version.checked)}, "

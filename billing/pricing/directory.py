@@ -1,6 +1,7 @@
 """Which tables hold a model, and what they say of it when laid on top of each other."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
@@ -153,14 +154,16 @@ class Directory:
     def _model(self, provider: str, model_id: str) -> Model:
         model = Model(model_id, provider, ())
         bundled, own, imported, bundled_imported = self._levels[provider]
-        for table in [*bundled, *own]:
+        unreviewed = [*bundled_imported, *imported]
+        for table in bundled:
             model = _layered(model, table)
-        if not model.versions:
-            # Two imported sources may disagree, so one of them is taken whole.
-            for table in reversed([*bundled_imported, *imported]):
-                if (priced := _layered(model, table)).versions:
-                    return priced._replace(imported=table.imported)
-        return model
+        for table in own:
+            below, model = model, _layered(model, table)
+            if added := model.versions[len(below.versions) :]:
+                beneath = _or_imported(below, unreviewed).versions
+                added = tuple(replace(version, beneath=beneath) for version in added)
+                model = model._replace(versions=below.versions + added)
+        return _or_imported(model, unreviewed)
 
     def _names(self, provider: str, key: str) -> dict[str, str]:
         return {
@@ -194,6 +197,14 @@ _MORE_PRICES = (
 
 def _weakest_first(tables: Iterable[Document]) -> list[Document]:
     return sorted(tables, key=lambda table: (3, 2, 0, 1).index(table.level))
+
+
+def _or_imported(model: Model, imported: Sequence[Document]) -> Model:
+    """Two imported sources may disagree, so one of them is taken whole, for a model with no other price."""
+    for table in () if model.versions else reversed(imported):
+        if (priced := _layered(model, table)).versions:
+            return priced._replace(imported=table.imported)
+    return model
 
 
 def _layered(model: Model, table: Document) -> Model:

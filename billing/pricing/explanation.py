@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from billing.meters import METERS, Quantity
+from billing.meters import METERS, RATE_KEYS, Quantity
 from billing.money import EXACT, plain, shown
 from billing.pricing.card import RateCard
 from billing.pricing.charge import Charge, merged_lines
@@ -49,12 +49,12 @@ def report(charges: Sequence[Charge], total: Decimal, currency: str, notes: Sequ
 
 def rate_unit(meter: str) -> str:
     """The unit that price pages quote a meter in."""
-    return "1M" if METERS[meter].is_tokens else "1K"
+    return METERS[meter].unit
 
 
 def quoted_rate(meter: str, rate: Decimal) -> Decimal:
     """A rate for one unit, as the price of `rate_unit` of them."""
-    return EXACT.scaleb(rate, 6 if METERS[meter].is_tokens else 3)
+    return EXACT.scaleb(rate, RATE_KEYS[METERS[meter].rate_key])
 
 
 def quoted_rates(rates: ByMeter) -> dict[str, Decimal]:
@@ -64,8 +64,8 @@ def quoted_rates(rates: ByMeter) -> dict[str, Decimal]:
 def rates_as_json(rates: ByMeter) -> dict[str, dict[str, str]]:
     quoted = quoted_rates(rates).items()
     return {
-        "per_million": {meter: plain(rate) for meter, rate in quoted if METERS[meter].is_tokens},
-        "per_thousand": {meter: plain(rate) for meter, rate in quoted if not METERS[meter].is_tokens},
+        key: {meter: plain(rate) for meter, rate in quoted if METERS[meter].rate_key == key}
+        for key in RATE_KEYS
     }
 
 

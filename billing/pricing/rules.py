@@ -1,6 +1,7 @@
 """Every pricing rule, once. Each takes the rates so far and gives the next steps of the trail."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from typing import TypeVar
 
@@ -10,7 +11,7 @@ from billing.money import ONE, ZERO, exact, plain
 from billing.pricing.card import STANDARD, Choice, RateCard, Step
 from billing.pricing.terms import Terms
 from billing.reading.times import day_or_iso
-from billing.tables.records import Band, ByMeter, Term, Tier
+from billing.tables.records import Band, ByMeter, Region, Term, Tier
 
 T = TypeVar("T")
 _NO_BAND = Band(0, {}, {})
@@ -20,9 +21,21 @@ _AS_LISTED = Tier({}, {}, {})
 @exact
 def rate_card(terms: Terms, choice: Choice) -> RateCard:
     """Apply the rules in turn to the list rates. Raises `NotOfferedError` for what has no price."""
+    steps = [Step("list", "List price", terms.with_derived(terms.rates))]
+    if (region := terms.regions.get(choice.region or "")) and region.rates:
+        changed = terms.changed_by(_in_region(steps[0].rates, region, terms))
+        terms = replace(terms.outdated_for(changed), regions=terms.regions)
     tier = _tier_offered(terms, choice)
-    steps = [Step("list", "List price", _with_derived(terms.rates, terms))]
-    for rule in (_own_rates, _long_context, _service_tier, _window, _region, _schedule, _percentages):
+    for rule in (
+        _own_rates,
+        _region_rates,
+        _long_context,
+        _service_tier,
+        _window,
+        _region,
+        _schedule,
+        _percentages,
+    ):
         steps += rule(steps[-1].rates, terms, choice)
     return RateCard(
         provider=terms.model.provider,
@@ -36,50 +49,74 @@ def rate_card(terms: Terms, choice: Choice) -> RateCard:
         project=choice.project,
         prepaid=tier.prepaid,
         version=terms.version,
-        rates=steps[-1].rates,
-        steps=tuple(steps),
+        rates=_known(steps[-1].rates),
+        steps=tuple(step._replace(rates=_known(step.rates)) for step in steps),
+        outdated=frozenset(steps[-1].rates.keys() - _known(steps[-1].rates).keys()),
+        kept=terms.kept.difference(*(term.rates for term in terms.contract_for(choice.tier, choice.project))),
+        schedule=terms.schedule,
         assumptions=tuple(_assumptions(terms, choice, tier)),
     )
 
 
 def _own_rates(rates: ByMeter, terms: Terms, choice: Choice) -> Iterator[Step]:
     """A contract's rates take the place of the list's. Those for one tier take the place of that tier's."""
-    for term in terms.contract_for(choice.tier, choice.project):
+    contract = terms.contract_for(choice.tier, choice.project)
+    previews_priced = any(
+        "web_search_preview" in each for each in (rates, *(term.rates for term in contract))
+    )
+    for term in contract:
         own = term.rates
+        if "web_search" in own and not previews_priced:
+            own = {**own, "web_search_preview": own["web_search"]}
         if term.tiers and choice.tier != STANDARD:
-            own = {meter: rate for meter, rate in own.items() if not METERS[meter].is_tokens}
+            own = _fees(own)
         if own:
-            rates = {**rates, **_with_derived(own, terms)}
+            rates = {**rates, **terms.with_derived(own)}
             yield Step("contract", f"{_title(term)}: own rates for {', '.join(own)}", rates)
+
+
+def _region_rates(rates: ByMeter, terms: Terms, choice: Choice) -> Iterator[Step]:
+    """A region's own rates take the place of the list's, so the factors of bands and tiers apply to them."""
+    if (region := terms.regions.get(choice.region or "")) and region.rates:
+        text = f"Region {choice.region}: {_change(rates, {}, region.rates)}"
+        yield Step("region", text, _in_region(rates, region, terms))
+
+
+def _in_region(rates: ByMeter, region: Region, terms: Terms) -> ByMeter:
+    return {**(rates if region.factors else _fees(rates)), **terms.with_derived(region.rates)}
 
 
 def _long_context(rates: ByMeter, terms: Terms, choice: Choice) -> Iterator[Step]:
     """Above the threshold the whole request is repriced, on the meters that the band names and no others."""
     band = _band_reached(terms.bands, choice)
     if band is not _NO_BAND:
-        own = _with_derived(band.rates, terms)
+        own = terms.with_derived(band.rates)
         change = _change(rates, band.factors, own)
         text = f"Long context, total input above {band.above:,} tokens: {change}"
         yield Step("band", text, {**_scaled(rates, band.factors), **own})
 
 
 def _service_tier(rates: ByMeter, terms: Terms, choice: Choice) -> Iterator[Step]:
-    """A tier multiplies the token rates or has its own. Fees stay as they are."""
+    """A tier multiplies the rates or has its own. A fee that it does not name stays as it is."""
     if choice.tier == STANDARD:
         return
     tier = _tier_offered(terms, choice)
-    fees = {meter: rate for meter, rate in rates.items() if not METERS[meter].is_tokens}
+    # Media that a tier does not name have no price in it.
+    rates = {
+        meter: rate for meter, rate in rates.items() if meter in tier.factors or meter not in GROUPS["media"]
+    }
+    fees = _fees(rates)
     if tier.prepaid:
         text = f"{choice.tier.title()} tier: tokens draw on prepaid capacity"
         yield Step("tier", text, {**dict.fromkeys(rates, ZERO), **fees})
         return
     band = _band_reached(terms.bands, choice)
-    own = _scaled(_with_derived(tier.rates, terms), band.factors)
+    own = _scaled(terms.with_derived(tier.rates), band.factors)
     priced = {**(_scaled(rates, tier.factors) if tier.factors else fees), **own}
     # When the tier and the band both have a rate of their own, neither says what the two come to together.
-    for meter in own.keys() & _with_derived(band.rates, terms).keys():
+    for meter in own.keys() & terms.with_derived(band.rates).keys():
         del priced[meter]
-    in_band = _with_derived(_band_reached(tier.bands, choice).rates, terms)
+    in_band = terms.with_derived(_band_reached(tier.bands, choice).rates)
     change = _change(rates, tier.factors, {**own, **in_band})
     yield Step("tier", f"{choice.tier.title()} tier: {change}", {**priced, **in_band})
 
@@ -96,12 +133,16 @@ def _window(rates: ByMeter, terms: Terms, choice: Choice) -> Iterator[Step]:
 
 def _region(rates: ByMeter, terms: Terms, choice: Choice) -> Iterator[Step]:
     if choice.region:
-        factors = _offered("region", choice.region, terms.regions, terms)
-        yield Step("region", f"Region {choice.region}: {_change(rates, factors)}", _scaled(rates, factors))
+        region = _offered("region", choice.region, terms.regions, terms)
+        own = terms.with_derived(region.rates)
+        if factors := {meter: factor for meter, factor in region.factors.items() if meter not in own}:
+            yield Step(
+                "region", f"Region {choice.region}: {_change(rates, factors)}", _scaled(rates, factors)
+            )
 
 
 def _schedule(rates: ByMeter, terms: Terms, choice: Choice) -> Iterator[Step]:
-    """The time of day takes a percentage off tokens, and never off a search."""
+    """The time of day takes a percentage off tokens, or off the meters that the schedule names."""
     if choice.percent_off:
         meters = terms.schedule.meters if terms.schedule else GROUPS["tokens"]
         factors = dict.fromkeys(meters, ONE - choice.percent_off / 100)
@@ -122,14 +163,14 @@ def _percentages(rates: ByMeter, terms: Terms, choice: Choice) -> Iterator[Step]
 def _tier_offered(terms: Terms, choice: Choice) -> Tier:
     if choice.tier == STANDARD:
         return _AS_LISTED
+    tier = terms.tiers.get(choice.tier, _AS_LISTED)
     own = {
         meter: rate
         for term in terms.contract_for(choice.tier, choice.project)
         for meter, rate in term.rates.items()
-        if term.tiers and METERS[meter].is_tokens
+        if term.tiers and (METERS[meter].kind != "fee" or meter in {*tier.rates, *tier.factors})
     }
     if own:
-        tier = terms.tiers.get(choice.tier, _AS_LISTED)
         tier = tier._replace(rates={**tier.rates, **own}, prepaid=False, unpriced=None)
     else:
         tier = _offered("tier", choice.tier, {STANDARD: _AS_LISTED, **terms.tiers}, terms)
@@ -175,6 +216,9 @@ def _assumptions(terms: Terms, choice: Choice, tier: Tier) -> Iterator[str]:
         for meter in term.rates
     }
     published = {*_band_reached(terms.bands, choice).rates, *terms.tiers.get(choice.tier, _AS_LISTED).rates}
+    region = terms.regions.get(choice.region or "")
+    if meters := sorted(contracted.intersection(region.rates if region else ())):
+        yield f"This region has its own rates for {', '.join(meters)}, used in place of the contract's."
     if meters := sorted(contracted & published):
         yield f"This band or tier has its own rates for {', '.join(meters)}, used in place of the contract's."
 
@@ -188,18 +232,19 @@ def _scaled(rates: ByMeter, factors: ByMeter) -> dict[str, Decimal]:
     return {meter: rate * factors.get(meter, ONE) for meter, rate in rates.items()}
 
 
-def _with_derived(rates: ByMeter, terms: Terms) -> ByMeter:
-    """Wherever `input` is given a rate, the meters priced as multiples of it follow."""
-    if "input" not in rates:
-        return rates
-    return {**{meter: rates["input"] * factor for meter, factor in terms.times_input.items()}, **rates}
+def _fees(rates: ByMeter) -> dict[str, Decimal]:
+    return {meter: rate for meter, rate in rates.items() if METERS[meter].kind == "fee"}
+
+
+def _known(rates: ByMeter) -> dict[str, Decimal]:
+    return {meter: rate for meter, rate in rates.items() if not rate.is_nan()}
 
 
 def _change(rates: ByMeter, factors: ByMeter, own: Collection[str] = ()) -> str:
     """What a rule does to the meters that have a rate, in the table's own words: `inputs ×2, output ×1.5`."""
     left = {meter: factors[meter] for meter in rates if factors.get(meter, ONE) != ONE and meter not in own}
     parts = []
-    for name in ("tokens", "inputs", "outputs", "fees"):
+    for name in ("tokens", "inputs", "outputs", "fees", "media"):
         meters = [meter for meter in GROUPS[name] if meter in rates]
         if len(meters) > 1 and all(meter in left and left[meter] == left[meters[0]] for meter in meters):
             parts.append(f"{name} ×{plain(left[meters[0]])}")

@@ -45,7 +45,8 @@ class Tariff:
             own, key=lambda term: (bool(term.projects), bool(term.tiers), bool(term.models), term.start)
         )
         self.projects = frozenset(project for term in self.contract for project in term.projects)
-        layers = [layer for version in model.versions for layer in version.layers]
+        versions = dict.fromkeys(each for version in model.versions for each in (*version.beneath, version))
+        layers = [layer for version in versions for layer in version.layers]
         self.tiers = frozenset({STANDARD, *(tier for layer in layers for tier in layer.tiers)})  # at any time
         self.thresholds = tuple(
             sorted(
@@ -53,7 +54,7 @@ class Tariff:
                 | {above for layer in layers for tier in layer.tiers.values() for above in tier.bands}
             )
         )
-        dated: tuple[Version | Rules | Term, ...] = (*model.versions, *layers, *self.contract)
+        dated: tuple[Version | Rules | Term, ...] = (*versions, *layers, *self.contract)
         self.changes = sorted({edge for item in dated for edge in (item.start, item.end)} - {ALWAYS, NEVER})
         self._terms: dict[int, Terms] = {}
         self._edges: dict[int, list[int]] = {}

@@ -40,7 +40,7 @@ def resolve_names(
             item = _as_priced(item, tariff, at, threshold)
         elif item.tier and item.tier != STANDARD:
             item = item._replace(tier=book.tier_name(named or next(iter(sellers), ""), item.tier))
-        if item.meter and not METERS[item.meter].is_tokens:
+        if item.meter and METERS[item.meter].kind == "fee":
             # No tier, band, region or window bears on a fee, so invoices and logs need not agree on them.
             item = Item(item.provider, item.model, meter=item.meter, project=item.project)
         return item, bool(item.model and not (tariff or item.meter or _MODEL_ID.fullmatch(item.model)))

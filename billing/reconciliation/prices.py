@@ -8,8 +8,9 @@ from typing import Any
 
 from billing.errors import UnpricedError
 from billing.meters import GROUPS, METERS
-from billing.money import EXACT, ZERO, shown
+from billing.money import EXACT, ZERO
 from billing.pricing.card import Choice, RateCard
+from billing.pricing.explanation import rate_shown
 from billing.pricing.rules import rate_card
 from billing.pricing.terms import Terms
 from billing.reading.times import NEVER
@@ -129,12 +130,7 @@ def _without_percents(terms: Terms, percents: frozenset[Decimal]) -> Terms:
     return replace(terms, contract=tuple(contract))
 
 
-def quoted_per(meter: str) -> tuple[int, str]:
-    """How price pages quote this meter: as a power of ten, and in words."""
-    return (6, "million") if METERS[meter].is_tokens else (3, "thousand")
-
-
 def quoted_rate(rate: Decimal, meter: str, currency: str) -> str:
     """`$4.00 per million`."""
-    power, word = quoted_per(meter)
-    return f"{shown(EXACT.scaleb(rate, power), currency)} per {word}"
+    unit = METERS[meter].unit.replace("1M", "million").replace("1K", "thousand")
+    return f"{rate_shown(meter, rate, currency)} per {unit}"

@@ -7,11 +7,12 @@ from typing import Any
 
 from billing.meters import GROUPS, METERS
 from billing.money import ZERO, plain
+from billing.pricing.explanation import quoted_rate
 from billing.reading.times import NEVER, day_or_iso
 from billing.reconciliation.audit import Audit
 from billing.reconciliation.guesses import hypothesis_of
 from billing.reconciliation.pairs import Explained, Pair, Part
-from billing.reconciliation.prices import InferredTerm, quoted_per
+from billing.reconciliation.prices import InferredTerm
 from billing.tables.records import Term
 
 
@@ -79,8 +80,7 @@ def _as_yaml(term: Term, name: str) -> str:
         "until": term.end != NEVER and day_or_iso(term.end),
     }
     for meter, rate in term.rates.items():
-        power, word = quoted_per(meter)
-        keys[f"per_{word}"] = f"{{{meter}: {plain(rate.scaleb(power))}}}"
+        keys[METERS[meter].rate_key] = f"{{{meter}: {plain(quoted_rate(meter, rate))}}}"
     if term.percent:
         group = next((name for name, meters in GROUPS.items() if set(meters) == term.meters), None)
         keys["percent_on" if term.percent > 0 else "percent_off"] = plain(abs(term.percent))

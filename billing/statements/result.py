@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from billing.errors import InputError, did_you_mean, quoted
-from billing.meters import METERS, Quantity
+from billing.meters import METERS, RATE_KEYS, Quantity
 from billing.money import EXACT, add_up, minor_places, plain, rounded
 from billing.reading.periods import Period
 from billing.render.frames import json_ready, table_frame
@@ -271,7 +271,7 @@ class Statements(Result):
 def _cells(line: StatementLine) -> tuple[Value, ...]:
     if line.meter is None or line.rate is None:
         return line.description, None, None, None, line.amount, line.exact
-    per = 1_000_000 if METERS[line.meter].is_tokens else 1_000
+    per = 10 ** RATE_KEYS[METERS[line.meter].rate_key]
     return line.description, line.quantity, EXACT.multiply(line.rate, per), per, line.amount, line.exact
 
 

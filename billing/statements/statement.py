@@ -114,7 +114,7 @@ def _usage_lines(
         card = piece.card
         conditions = _conditions(card)
         for meter, quantity in piece.quantities.items():
-            kind = conditions if METERS[meter].is_tokens else ""
+            kind = "" if METERS[meter].kind == "fee" else conditions
             key = card.provider, card.model, card.tier, kind, meters.index(meter), card.rates[meter]
             quantities[key] += quantity
             list_costs[key] += listed[card][meter] * quantity

@@ -5,15 +5,17 @@ from decimal import Decimal
 from typing import Any
 
 from billing.errors import InputError, quoted
-from billing.meters import GROUPS, MAX_COUNT, METERS
+from billing.meters import GROUPS, MAX_COUNT, METERS, RATE_KEYS
 from billing.money import EXACT, to_decimal
 from billing.reading.times import ALWAYS, NEVER, as_datetime, to_instant, zone
-from billing.tables.records import Band, ByMeter, Rules, Term, Tier, Version
+from billing.tables.records import Band, ByMeter, Region, Rules, Term, Tier, Version
 from billing.tables.schedule import Schedule, Slot, window_spans
 
 Data = Mapping[str, Any]
-# The keys that hold rates, each with the power of ten that its rates are for.
-RATE_KEYS = {"per_million": 6, "per_thousand": 3, "per_unit": 0}
+# What a version keeps from the tables beneath it, besides rates, unless it drops them.
+KEPT_KEYS = ("bands", "tiers", "regions", "completion_windows", "schedule")
+# The source of a synced version. The feed says all that there is to say of a price, so nothing is kept.
+FEED_SOURCE = "OpenGateway's price feed"
 
 
 def to_whole(text: str) -> int:
@@ -58,6 +60,7 @@ def build_versions(
             currency=(table.get("currency") or "USD").upper(),
             table=file,
             table_text=text,
+            imported=table.get("imported"),
             layers=(*(shared[name] for name in inherited + listed(data.get("rules"))), build_rules(data)),
         )
         for index, data in enumerate(prices)
@@ -84,11 +87,21 @@ def build_rules(data: Data) -> Rules:
         times_input={meter: to_decimal(factor) for meter, factor in _entries(data, "times_input")},
         bands=_bands(data),
         tiers={name.lower(): _tier(tier) for name, tier in _entries(data, "tiers")},
-        regions={name.lower(): _factors(region) for name, region in _entries(data, "regions")},
+        regions={
+            name.lower(): Region(_factors(each), _rates(each)) for name, each in _entries(data, "regions")
+        },
         windows={name.lower(): _factors(window) for name, window in _entries(data, "completion_windows")},
         schedule=_schedule(data["schedule"]) if data.get("schedule") else None,
         assumes=data.get("assumes"),
+        dropped=_dropped(data),
     )
+
+
+def _dropped(data: Data) -> frozenset[str]:
+    names = listed(data.get("drop"))
+    if "all" in names or data.get("source") == FEED_SOURCE:
+        return frozenset((*KEPT_KEYS, *METERS))
+    return meters_named(names) | {key for key in KEPT_KEYS if data.get(key) in ([], {})}
 
 
 def build_term(data: Data, contract: str) -> Term:
@@ -126,9 +139,9 @@ def _rates(data: Data) -> ByMeter:
     }
 
 
-def _factors(data: Data) -> ByMeter:
+def _factors(data: Data, groups: Iterable[str] = ("tokens", "media")) -> ByMeter:
     multiply = data.get("multiply") or {}
-    named = {"tokens": multiply} if isinstance(multiply, str) else multiply
+    named = dict.fromkeys(groups, multiply) if isinstance(multiply, str) else multiply
     # From the widest name to the narrowest, so that the order in the file means nothing.
     return {
         meter: to_decimal(named[name])
@@ -139,7 +152,10 @@ def _factors(data: Data) -> ByMeter:
 
 
 def _bands(data: Data) -> dict[int, Band]:
-    bands = (Band(to_whole(band["above"]), _factors(band), _rates(band)) for band in data.get("bands") or ())
+    bands = (
+        Band(to_whole(band["above"]), _factors(band, ["tokens"]), _rates(band))
+        for band in data.get("bands") or ()
+    )
     return {band.above: band for band in bands}
 
 

@@ -40,6 +40,13 @@ class Tier(NamedTuple):
     assumes: str | None = None
 
 
+class Region(NamedTuple):
+    """Factors on the rates that a request would have elsewhere, list rates of its own, or both."""
+
+    factors: ByMeter
+    rates: ByMeter
+
+
 class Rules(NamedTuple):
     """One layer of pricing, in force from `start` up to `end`: a shared rule, or a version's own keys."""
 
@@ -49,10 +56,11 @@ class Rules(NamedTuple):
     times_input: ByMeter
     bands: Mapping[int, Band]
     tiers: Mapping[str, Tier]
-    regions: Mapping[str, ByMeter]
+    regions: Mapping[str, Region]
     windows: Mapping[str, ByMeter]
     schedule: Schedule | None
     assumes: str | None
+    dropped: frozenset[str]  # the keys and meters that are not kept from the tables beneath
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,6 +77,8 @@ class Version:
     table: str
     table_text: str
     layers: tuple[Rules, ...]
+    imported: str | None = None
+    beneath: tuple["Version", ...] = ()  # in other tables; it keeps from them what it does not mention
 
     @property
     def digest(self) -> str:

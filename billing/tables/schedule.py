@@ -48,6 +48,11 @@ class Schedule:
         slot = _covering(self.weekly, local.weekday() * DAY_MINUTES + local.hour * 60 + local.minute)
         return slot.percent_off if slot else ZERO
 
+    def last_holiday_before(self, at: int) -> date | None:
+        """The last holiday that is listed, if it is over by then."""
+        last = max(self.holidays, default=None)
+        return last if last and last < as_datetime(at, self.timezone).date() else None
+
     def edges(self, start: int, end: int) -> list[int]:
         """The instants strictly between `start` and `end` at which the percentage changes."""
         first = max(bisect_left(self.dated, start, key=_START) - 1, 0)

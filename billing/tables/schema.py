@@ -11,29 +11,29 @@ from billing.tables.values import (
     Currency,
     Day,
     Days,
+    Dropped,
     Instant,
     MeterName,
     Names,
     Number,
     Percent,
+    Scope,
     Scopes,
     Section,
     Text,
     TokenMeter,
-    TokenScope,
-    TokenScopes,
     Whole,
     ZoneName,
 )
 
 Format = Annotated[Literal["1"], WithJsonSchema({"const": 1})]
 Multiply = Annotated[
-    dict[TokenScope, Number],
+    dict[Scope, Number],
     BeforeValidator(
         lambda value: {"tokens": value} if isinstance(value, str) else value,
-        json_schema_input_type=Number | dict[TokenScope, Number],
+        json_schema_input_type=Number | dict[Scope, Number],
     ),
-    Field(description="One factor for every token meter, or a factor for each meter or group named."),
+    Field(description="One factor for tokens and media (in a band, for tokens), or one by meter or group."),
 ]
 Until = Annotated[Instant | None, Field(description="The first instant at which this no longer holds.")]
 
@@ -44,12 +44,6 @@ class RatesSection(Section):
     per_unit: dict[MeterName, Number] | None = None
 
 
-class TokenRatesSection(Section):
-    per_million: dict[TokenMeter, Number] | None = None
-    per_thousand: dict[TokenMeter, Number] | None = None
-    per_unit: dict[TokenMeter, Number] | None = None
-
-
 class BandSection(RatesSection):
     """Reprices the whole request when its total input is strictly above the threshold."""
 
@@ -57,14 +51,14 @@ class BandSection(RatesSection):
     multiply: Multiply | None = None
 
 
-class TierBandSection(TokenRatesSection):
+class TierBandSection(RatesSection):
     """The final rates of one tier in one band."""
 
     above: Whole
 
 
-class TierSection(TokenRatesSection):
-    """A service tier. With rates alone, the token meters that it does not list have no price in it."""
+class TierSection(RatesSection):
+    """A service tier. With rates alone, the tokens and media that it does not list have no price in it."""
 
     multiply: Multiply | None = None
     bands: list[TierBandSection] | None = None
@@ -73,6 +67,12 @@ class TierSection(TokenRatesSection):
     prepaid: StrictBool = Field(False, description="Tokens draw on capacity bought in advance.")
     unpriced: Text | None = Field(None, description="Why this tier has no public price.")
     assumes: Text | None = None
+
+
+class RegionSection(RatesSection):
+    """With rates alone, the tokens and media that it does not list have no price in the region."""
+
+    multiply: Multiply | None = None
 
 
 class FactorSection(Section):
@@ -106,7 +106,7 @@ class DatedWindowSection(Section):
 
 class ScheduleSection(Section):
     timezone: ZoneName
-    applies_to: TokenScopes | None = None
+    applies_to: Scopes | None = None
     windows: list[WindowSection] | None = None
     holidays: list[HolidaySection] | None = None
     dated: list[DatedWindowSection] | None = None
@@ -117,9 +117,10 @@ class PricingSection(RatesSection):
     times_input: dict[TokenMeter, Number] | None = Field(None, description="Rates as multiples of `input`.")
     bands: list[BandSection] | None = None
     tiers: dict[Text, TierSection] | None = None
-    regions: dict[Text, FactorSection] | None = None
+    regions: dict[Text, RegionSection] | None = None
     completion_windows: dict[Text, FactorSection] | None = None
     schedule: ScheduleSection | None = None
+    drop: Dropped | None = Field(None, description="What not to keep from the tables beneath this one.")
     note: Text | None = None
     assumes: Text | None = Field(None, description="A caveat to show with every cost that this prices.")
 

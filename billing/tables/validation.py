@@ -9,11 +9,11 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from billing.errors import InputError, TableError, did_you_mean, quoted
-from billing.meters import METERS
+from billing.meters import METERS, RATE_KEYS
 from billing.money import EXACT, plain, to_decimal
 from billing.reading.times import ALWAYS, NEVER
 from billing.tables import schema
-from billing.tables.building import RATE_KEYS, Data, build_term, listed, span, to_whole
+from billing.tables.building import Data, build_term, listed, span, to_whole
 from billing.tables.schedule import DAY_MINUTES, window_minutes, window_spans
 from billing.tables.yaml_text import Place, YamlText, path_of
 
@@ -135,6 +135,10 @@ def _pricing_faults(data: Data, place: Place) -> Faults:
             yield tier_place, "the standard tier is the version's own rates"
         elif not any(tier.get(key) for key in ("multiply", "prepaid", "unpriced", *RATE_KEYS)):
             yield tier_place, "a tier needs `multiply`, rates, `prepaid` or `unpriced`"
+    for region_place, region in _children(data, place, "regions"):
+        yield from _rate_faults(region, region_place)
+        if not any(region.get(key) for key in ("multiply", *RATE_KEYS)):
+            yield region_place, "a region needs `multiply` or rates"
     if isinstance(schedule := data.get("schedule"), dict):
         yield from _schedule_faults(schedule, (*place, "schedule"))
 

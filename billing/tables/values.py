@@ -11,7 +11,7 @@ from billing.errors import InputError, did_you_mean, quoted
 from billing.meters import GROUPS, METERS
 from billing.money import to_decimal
 from billing.reading.times import as_datetime, to_instant, zone
-from billing.tables.building import to_percent, to_whole
+from billing.tables.building import KEPT_KEYS, to_percent, to_whole
 from billing.tables.schedule import to_minute, to_weekdays
 
 
@@ -75,7 +75,7 @@ def _one_of(names: list[str], what: str) -> tuple[object, ...]:
             return name
         if name in METERS or name in GROUPS:
             raise ValueError(f"{name} cannot be used here, where {what} is expected")
-        hint = did_you_mean(name, names) or " See the list of meters."
+        hint = did_you_mean(name, names) or f" It must be {what}."
         raise ValueError(f"unknown meter {quoted(name)}.{hint}")
 
     return AfterValidator(check), WithJsonSchema({"enum": names})
@@ -94,7 +94,6 @@ def _number(**limits: int) -> WithJsonSchema:
 
 
 _TOKEN_METERS = list(GROUPS["tokens"])
-_TOKEN_SCOPES = [name for name, meters in GROUPS.items() if set(meters) <= set(_TOKEN_METERS)] + _TOKEN_METERS
 _SCOPES = [*GROUPS, *METERS]
 
 Text = Annotated[str, Field(min_length=1)]
@@ -111,6 +110,10 @@ Currency = Annotated[str, Field(pattern="^[A-Za-z]{3}$")]
 MeterName = Annotated[str, *_one_of(list(METERS), "one meter")]
 TokenMeter = Annotated[str, *_one_of(_TOKEN_METERS, "one token meter")]
 Scope = Annotated[str, *_one_of(_SCOPES, "a meter or a group")]
-TokenScope = Annotated[str, *_one_of(_TOKEN_SCOPES, "a token meter (fees are never touched)")]
 Scopes = Annotated[list[Scope], Field(min_length=1), *_one_or_list(enum=_SCOPES)]
-TokenScopes = Annotated[list[TokenScope], Field(min_length=1), *_one_or_list(enum=_TOKEN_SCOPES)]
+Dropped = Annotated[
+    list[
+        Annotated[str, *_one_of([*KEPT_KEYS, *_SCOPES], f"a meter, a group or one of {', '.join(KEPT_KEYS)}")]
+    ],
+    *_one_or_list(enum=[*KEPT_KEYS, *_SCOPES]),
+]

@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from billing.errors import InputError, UnpricedError, did_you_mean, quoted
+from billing.meters import METERS
 from billing.money import to_decimal
 from billing.pricing.book import PriceBook
 from billing.pricing.card import STANDARD, Choice, RateCard
@@ -32,7 +33,7 @@ class ListedPrice(NamedTuple):
 
     @property
     def rates(self) -> dict[str, Decimal]:
-        """By the million for tokens, and by the thousand for other meters."""
+        """By the million for tokens, and for other meters in their own unit."""
         return quoted_rates(self.card.rates) if self.card else {}
 
     def to_dict(self) -> dict[str, Any]:
@@ -135,6 +136,11 @@ def _row(listing: ListedPrice) -> list[str]:
     )
     context = f"{model.context_window:,}" if model.context_window else "-"
     also = [
+        *(
+            f"{METERS[meter].label}: {rate_shown(meter, rate, card.currency)} per {METERS[meter].unit}"
+            for meter, rate in (card.rates if card else {}).items()
+            if card and METERS[meter].kind == "media"
+        ),
         *(f"band > {above:,}" for above in listing.bands),
         *(["schedule"] if listing.scheduled else []),
         *(["imported"] if model.imported else []),

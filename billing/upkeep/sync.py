@@ -12,7 +12,7 @@ from billing.reading.files import PathLike
 from billing.reading.times import NEVER, day_or_iso, iso, to_instant
 from billing.render.report import Report
 from billing.render.result import Result
-from billing.tables.building import Data
+from billing.tables.building import FEED_SOURCE, Data
 from billing.tables.loading import BUNDLED, Document, read_document
 from billing.upkeep.differences import PriceChanges, compare
 from billing.upkeep.gateway_feed import RouteOffer, read_model_list, read_price_feed
@@ -26,7 +26,6 @@ PRICES_URL = "https://opengateway.ai/api/model-prices"
 FILE_NAME = "opengateway-synced.yaml"
 # In many logs `openai/gpt-5` means OpenAI's own API, so a model found only here needs its provider named.
 _HEADER = {"format": 1, "provider": PROVIDER, "currency": "USD", "needs_provider": True}
-_SOURCE = "OpenGateway's price feed"
 _UNKNOWN = {"note": "The feed gave no price for this time."}
 _COMMENT = """Written by `billing prices sync`, which keeps what is past and replaces the rest.
 Put your own prices in another file."""
@@ -178,7 +177,7 @@ class _SyncedModels:
             # The other table's price would show through a gap, so a time with no price gets a version too.
             coming = [period._replace(pricing=period.pricing or _UNKNOWN) for period in coming]
         data = self.models.setdefault(model, {})
-        data["prices"] = appended(data.get("prices") or [], coming, checked, _SOURCE)
+        data["prices"] = appended(data.get("prices") or [], coming, checked, FEED_SOURCE)
 
 
 def _tariff(book: PriceBook, model: str) -> Tariff | None:

@@ -111,3 +111,14 @@ def test_the_trail_names_each_term_where_it_applies(with_terms):
         "Contract deal (from 2026-01-01), 0.5% off: inputs ×0.995",
         "Contract deal, fee (from 2026-01-01), 0.5% on top: output ×1.005",
     ]
+
+
+def test_a_search_rate_covers_the_preview_tool_where_that_has_no_rate(load):
+    terms = (
+        f"{{provider: {name}, from: 2026-01-01, per_thousand: {{web_search: 8}}}}"
+        for name in ("opengateway", "openai")
+    )
+    catalog = load(f"{{format: 1, contract: c, terms: [{', '.join(terms)}]}}")
+    searches = {"web_searches": 1_000, "preview_web_searches": 1_000, "at": "2026-11-09"}
+    assert catalog.price("z-ai/glm-5.3-flash-ultrafast", **searches).total == 8
+    assert catalog.price("gpt-4.1", **searches).total == 25

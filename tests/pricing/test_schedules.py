@@ -5,6 +5,8 @@ from zoneinfo import ZoneInfo
 import pytest
 import yaml
 
+import billing
+
 TABLE = """
 format: 1
 provider: acme
@@ -96,3 +98,11 @@ def test_a_version_that_starts_at_either_end_of_a_span_is_not_inside_it(load):
     tariff, first = load(TABLE).tariff("timed"), instant("2026-01-01T00:00Z")
     assert tariff.edges(first, first + 60) == tariff.edges(first - 60, first) == []
     assert tariff.edges(first - 1, first + 1) == [first]
+
+
+@pytest.mark.parametrize(("last", "said"), [("2027-10-07T23:59:59Z", False), ("2027-10-08T00:00:00Z", True)])
+def test_a_request_after_the_last_known_holiday_says_so(tmp_path, last, said):
+    rows = (f"{at},deepseek-v4-pro,1,1\n" for at in ("2027-10-02T00:00:00Z", last))
+    (log := tmp_path / "log.csv").write_text("timestamp,model,input_tokens,output_tokens\n" + "".join(rows))
+    for priced in (billing.price("deepseek-v4-pro", input_tokens=1, at=last), billing.price_log(log)):
+        assert any("no holiday after 2027-10-07" in note for note in priced.assumptions) == said

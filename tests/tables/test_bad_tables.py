@@ -37,7 +37,7 @@ models:
         bands: [{above: 10, multiply: 2}, {above: 10, multiply: 3}]
         schedule:
           timezone: Asia/Soul
-          applies_to: web_search
+          applies_to: web_serch
           windows:
             - {days: mon-sun, from: "22:00", to: "02:00", percent_off: 130}
             - {days: mon, from: "01:00", to: "03:00", percent_off: 10}
@@ -65,7 +65,7 @@ def test_every_fault_is_reported_with_its_file_and_line(load):
         (20, "it must be later than `from`"),
         (22, "another band is already above 10"),
         (24, "Did you mean Asia/Seoul"),
-        (25, "fees are never touched"),
+        (25, "Did you mean web_search"),
         (27, "130 is not a percentage"),
         (28, "it overlaps windows[0]"),
         (29, "'someday' is not a day"),

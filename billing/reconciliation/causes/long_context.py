@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from billing.meters import GROUPS, METERS
 from billing.money import ZERO
-from billing.pricing.terms import Terms
+from billing.pricing.terms import OUTDATED, Terms
 from billing.reconciliation.hypotheses import Hypothesis, Mislabel, ModelInDoubt, under_other_terms
 from billing.reconciliation.pairs import Explanation
 from billing.reconciliation.prices import ROUGH, UnitPrice
@@ -40,7 +40,7 @@ def _with_wider_bands(terms: Terms, meters: tuple[str, ...]) -> Terms:
     bands = {}
     for above, band in terms.bands.items():
         factor = band.factors.get("input")
-        if "input" in band.rates and terms.rates.get("input"):
+        if band.rates.get("input", OUTDATED) is not OUTDATED and terms.rates.get("input"):
             factor = ROUGH.divide(band.rates["input"], terms.rates["input"])
         rates = {meter: rate for meter, rate in band.rates.items() if meter not in meters}
         wider = band._replace(factors={**band.factors, **dict.fromkeys(meters, factor or ZERO)}, rates=rates)

@@ -9,11 +9,11 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, ValidationError
 
-from billing.meters import MAX_COUNT, METERS
+from billing.meters import MAX_COUNT, METERS, RATE_KEYS
 from billing.money import EXACT, plain
 from billing.pricing.card import STANDARD
 from billing.render.text import printable
-from billing.tables.building import RATE_KEYS, Data
+from billing.tables.building import Data
 from billing.tables.schedule import Slot, weekly_windows
 from billing.tables.validation import HIGHEST_PER_MILLION, LOWEST_PER_MILLION
 from billing.upkeep.writing import stated
