@@ -1,7 +1,6 @@
 """The cost of one record: a response, a stream or a row of a log."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from billing.errors import InputError, UnpricedError
@@ -10,6 +9,7 @@ from billing.pricing.book import PriceBook
 from billing.pricing.cost import Cost
 from billing.pricing.usage import Usage
 from billing.reading.times import When, to_instant
+from billing.sellers import settle_seller
 from billing.sources.options import reading_options
 from billing.sources.reader import USUAL_READER, RecordReader
 
@@ -49,9 +49,10 @@ def price_response(
         usage.at = to_instant(at)
     elif usage.at is None:
         usage.notes += _NO_TIME
-    if provider or region or project or usage.host:
-        usage.provider = provider or provider_of(book, usage.provider, usage.host)
-        usage.region, usage.project = usage.region or region, project or usage.project
+    if provider or region or usage.host or usage.cloud or usage.requested_model:
+        settle_seller(book, usage, provider, region)
+    if project:
+        usage.project = project
     return cost_of(book, usage)
 
 
@@ -74,13 +75,3 @@ def cost_of(book: PriceBook, usage: Usage) -> Cost:
     if "input_tokens" in counts and cost.card and cost.card.rates.get("output"):
         raise UnpricedError(_NO_OUTPUT)
     return cost
-
-
-def provider_of(book: PriceBook, named: str | None, host: str | None) -> str | None:
-    """A client says "openai" of any server that speaks that API, so the address knows better."""
-    if host:
-        from urllib.parse import urlsplit
-
-        with suppress(ValueError):
-            return book.provider_of_host(urlsplit(host).hostname or host) or named
-    return named

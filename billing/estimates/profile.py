@@ -14,6 +14,7 @@ from billing.estimates.request_body import CONTENT_KEYS, ENDPOINTS
 from billing.estimates.request_values import count_in, seconds_in, whole
 from billing.pricing.book import PriceBook
 from billing.reading.times import NEVER, When, to_instant
+from billing.sources.clouds import cloud_of_request
 from billing.sources.requests import read_request
 from billing.tables.records import Model
 
@@ -45,7 +46,7 @@ class RequestProfile:
         ceiling_only: bool = False,
     ) -> None:
         body, batch_endpoint, in_batch = request_body.unwrap(request)
-        self.tariff = book.tariff(_model_named(body), provider)
+        self.tariff = book.tariff(_model_named(body), book.seller(provider, cloud_of_request(body)))
         self.model = model = self.tariff.model
         endpoint = endpoint or batch_endpoint or request_body.endpoint_of(body, model.endpoints)
         _check_served(model, endpoint)
@@ -116,7 +117,8 @@ class RequestProfile:
 
 
 def _model_named(body: Any) -> str:
-    model = body.get("model")
+    # Of Bedrock's requests, only those in Anthropic's form can be read.
+    model = (body.get("anthropic_version") and body.get("modelId")) or body.get("model")
     if not model or not isinstance(model, str):
         raise InputError('the request names no model: give the body as it goes to the API, with its "model"')
     if "usage" in body:

@@ -47,7 +47,7 @@ def unwrap(request: Any) -> tuple[Mapping[str, Any], str | None, bool]:
 def endpoint_of(body: Mapping[str, Any], offered: Sequence[str]) -> str:
     """The endpoint that a body is written for. One that fits several goes to one that the model has."""
     if "messages" in body or "max_tokens" in body or "max_completion_tokens" in body:
-        if not _ONLY_IN_MESSAGES.isdisjoint(body):
+        if "anthropic_version" in body or not _ONLY_IN_MESSAGES.isdisjoint(body):
             return "messages"
         only_messages = "messages" in offered and "chat_completions" not in offered
         return "messages" if only_messages and _ONLY_IN_CHAT.isdisjoint(body) else "chat_completions"

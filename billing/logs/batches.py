@@ -19,7 +19,7 @@ from billing.sources.streams import is_stream
 # How a request was served, and how it ended. Many rows share each description.
 DESCRIBED = (
     *("model", "provider", "host", "tier", "requested_tier", "region", "window"),
-    *("status", "incomplete", "rejected", "notes"),
+    *("status", "incomplete", "rejected", "notes", "cloud", "requested_model"),
 )
 Description = tuple[Any, ...]
 description_of = attrgetter(*DESCRIBED)
@@ -152,7 +152,17 @@ def _parts(usage: Usage) -> Iterator[Usage]:
     yield usage
     shared = {
         name: getattr(usage, name)
-        for name in ("id", "at", "project", "tags", "status", "incomplete", "rejected")
+        for name in (
+            "id",
+            "at",
+            "project",
+            "tags",
+            "status",
+            "incomplete",
+            "rejected",
+            "cloud",
+            "requested_model",
+        )
     }
     for part in usage.extra:
         host = None if part.provider else usage.host

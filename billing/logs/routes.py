@@ -11,7 +11,7 @@ from functools import cache
 from math import gcd
 from typing import NamedTuple
 
-from billing.errors import BillingError
+from billing.errors import BillingError, UnpricedError
 from billing.logs.batches import DESCRIBED
 from billing.logs.store import Store
 from billing.pricing.book import PriceBook
@@ -20,7 +20,7 @@ from billing.pricing.usage import Usage
 from billing.reading.database import Database
 from billing.reading.queries import listed, load_table
 from billing.reading.times import NEVER
-from billing.responses import provider_of
+from billing.sellers import settle_seller
 
 # Price changes are sought only in those blocks of 48 days that have a request, so a stray year costs nothing.
 _BLOCK_BITS = 22
@@ -31,6 +31,9 @@ _TYPES = {
     **dict.fromkeys(("is_incomplete", "is_rejected"), "BOOLEAN"),
     "slot_seconds": "BIGINT",
 }
+_ALIASED_ROUTER = (
+    "the request went to a model router; write model-router as its model, so that the fee is added"
+)
 
 Span = tuple[int, int]
 
@@ -65,8 +68,9 @@ def find_routes(db: Database, store: Store, book: PriceBook, rows: str) -> tuple
     times: dict[Tariff, list[Span]] = defaultdict(list)
     for (number, name), own_times in spans.items():
         usage = Usage(counts={}, project=name, **dict(zip(DESCRIBED, descriptions[number], strict=True)))
-        provider = provider_of(book, usage.provider, usage.host)
-        usage.provider = provider and book.provider_name(provider)
+        settle_seller(book, usage)
+        if usage.extra:  # a log's rows are split into their parts before any alias is known
+            usage.problem = UnpricedError(_ALIASED_ROUTER)
         routes.append(Route(number, usage, tariff := tariff_of(usage.model, usage.provider)))
         if tariff and own_times:
             times[tariff] += own_times

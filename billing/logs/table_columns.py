@@ -11,6 +11,7 @@ from billing.reading.cells import NO_PROBLEM, Cells, Parsed
 from billing.reading.database import literal
 from billing.reading.numbers import ABSENT_WORDS
 from billing.reading.queries import listed, trimmed
+from billing.sources.clouds import CLOUD_OF_ID
 from billing.sources.layouts import LONGEST_TAG, Layout
 from billing.sources.options import ReadingOptions
 from billing.sources.reader import RESPONSE_ROOTS
@@ -57,6 +58,12 @@ class TableColumns:
             if keys:
                 texts = [columns[key].text if is_alone else present(columns[key].text) for key in keys]
                 self.ours[field] = f"coalesce({', '.join(texts)})"
+        self._odd += (
+            f"starts_with({columns[key].sql}, '{start}')"
+            for key in layout.id_keys
+            for start in CLOUD_OF_ID
+            if columns[key].kind == "VARCHAR"
+        )
         for tag, keys in layout.tags.items():
             if texts := [self._tag(tag, columns[key]) for key in keys if not columns[key].is_nested]:
                 self.ours[f"tag:{tag}"] = f"coalesce({', '.join(texts)})"

@@ -8,6 +8,7 @@ from typing import Any, Self
 from billing.errors import IncompleteError, TableError
 from billing.meters import MAX_COUNT, METERS, Quantity, add_counts, check_quantities, to_count
 from billing.pricing.card_index import CardIndex
+from billing.pricing.clouds import CloudTariff
 from billing.pricing.cost import Cost
 from billing.pricing.directory import Directory
 from billing.pricing.tariff import BLOCK_SECONDS, Tariff
@@ -16,6 +17,7 @@ from billing.reading.files import PathLike
 from billing.reading.times import When, to_instant
 from billing.tables.loading import Document, open_documents
 from billing.tables.records import digest_of
+from billing.tables.spellings import cloud_of_host, plainest
 
 MAX_INDEXES = 16_384
 _USUAL_METERS = ("input", "output", "cache_read", "cache_write", "web_search")
@@ -181,15 +183,28 @@ class PriceBook:
         return tariff.tier_name(tier) if tariff else tier
 
     def provider_of_host(self, host: str) -> str | None:
-        """The provider that lists this host, or the host that it is a regional one of."""
-        hosts = self._directory.hosts
-        return hosts.get(host.lower()) or hosts.get(host.lower().partition(".")[2])
+        """The provider that lists this host, or the host that it is a regional one of; or else its cloud."""
+        hosts, host = self._directory.hosts, host.lower()
+        return hosts.get(host) or hosts.get(host.partition(".")[2]) or cloud_of_host(host)[0]
 
     def region_of_host(self, host: str) -> str | None:
         """`eu` for `eu.api.openai.com`. The response does not say that it was served in a region."""
-        hosts = self._directory.hosts
-        region, _, rest = host.lower().partition(".")
-        return region if rest in hosts and host.lower() not in hosts else None
+        hosts, host = self._directory.hosts, host.lower()
+        region, _, rest = host.partition(".")
+        return region if rest in hosts and host not in hosts else cloud_of_host(host)[1]
+
+    def seller(self, named: str | None, shown: str | None) -> str | None:
+        """A record that shows a reseller was not sold by the model's maker, whatever its client says."""
+        is_open = not named or (shown and self.provider_name(named) in self._directory.makers)
+        return shown if is_open else named
+
+    def reseller_in(self, model: str) -> str | None:
+        """`azure` for `azure/my-deployment`, whether or not a table has that model."""
+        seller = plainest(model, None, self._directory.providers).provider
+        return None if seller in self._directory.makers else seller
+
+    def region_in(self, model: str, provider: str | None) -> str | None:
+        return plainest(model, provider, self._directory.providers).region
 
     @property
     def fingerprint(self) -> str:
@@ -198,15 +213,10 @@ class PriceBook:
 
     def _new_index(self, key: tuple[Any, ...], at: int) -> CardIndex:
         model, provider, tier, requested_tier, region, window, project, _ = key
-        index = CardIndex(
-            self.tariff(model, provider),
-            at,
-            tier,
-            requested_tier,
-            region=region,
-            window=window,
-            project=project,
-        )
+        tariff = self.tariff(model, provider)
+        index = CardIndex(tariff, at, tier, requested_tier, region=region, window=window, project=project)
+        if isinstance(tariff, CloudTariff):
+            index.notes += tariff.notes_on(region)
         if len(self._indexes) >= MAX_INDEXES:
             self._indexes.clear()
         with suppress(TypeError):  # a list given as a project cannot be a key

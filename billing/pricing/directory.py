@@ -2,19 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 
-from billing.errors import InputError, UnknownModelError, did_you_mean, quoted
+from billing.errors import InputError, UnknownModelError, quoted
+from billing.pricing import unknown_names
+from billing.pricing.clouds import CloudTariff
 from billing.pricing.tariff import Tariff
 from billing.tables.building import build_facts, listed
 from billing.tables.loading import Document
-from billing.tables.names import model_key, provider_name, without_provider
+from billing.tables.names import model_key, provider_name
 from billing.tables.records import Contract, Model
+from billing.tables.spellings import CLOUDS, plainest, spellings
 from billing.tables.yaml_text import Place
 
 MAX_NAMES = 16_384
 _Found = tuple[str, str]  # a provider, and the id of a model there
+# No form of a name in a bundled imported table comes before any form of it in another table.
+_PREFERRED, _LAST = slice(3), slice(3, 4)
 _NO_TABLES: tuple[list[Document], ...] = ([], [], [], [])
 
 
@@ -25,7 +30,8 @@ class Directory:
         self.frozen_at = frozen_at
         tables = [document for document in documents if not document.is_contract]
         self.tables = sorted(tables, key=lambda table: table.level)
-        self.providers = sorted({table.provider for table in tables})
+        self.providers = tuple(sorted({table.provider for table in tables}))
+        self._provider_name = lru_cache(1024)(partial(provider_name, declared=self.providers))
         self.contracts = tuple(self._contract(document) for document in documents if document.is_contract)
         # The tables that answer for each provider, by level. With none named, a model is its maker's.
         self._levels: dict[str | None, tuple[list[Document], ...]] = {
@@ -40,7 +46,12 @@ class Directory:
     def provider_name(self, name: str) -> str:
         if not isinstance(name, str):
             raise InputError(f"a provider is a name, not {quoted(name)}")
-        return provider_name(name, self.providers)
+        return self._provider_name(name)
+
+    @cached_property
+    def makers(self) -> set[str]:
+        """The providers whose own models are bundled. OpenGateway's ids need no provider, but it resells."""
+        return {table.provider for table in chain(*self._levels[None]) if table.bundled} - {"opengateway"}
 
     @cached_property
     def hosts(self) -> dict[str, str]:
@@ -60,7 +71,10 @@ class Directory:
             raise UnknownModelError(self._unknown(model, wanted))
         if len(self._by_name) >= MAX_NAMES:
             self._by_name.clear()
-        return self._by_name.setdefault((model, provider), self._tariff_of(*found))
+        tariff = self._tariff_of(*found[0])
+        if found[1] and isinstance(tariff, CloudTariff):
+            tariff = tariff.named_with(found[1])
+        return self._by_name.setdefault((model, provider), tariff)
 
     def tariffs(self, provider: str | None = None) -> Iterator[Tariff]:
         provider = provider and self.provider_name(provider)
@@ -70,13 +84,17 @@ class Directory:
             if provider in (None, table.provider)
             for model_id in set(table.ids.values())
         }
-        return (self._tariff_of(*key) for key in sorted(key for key in found if key))
+        tariffs = (self._tariff_of(*key) for key in sorted(key for key in found if key))
+        return (tariff for tariff in tariffs if tariff.model.versions)
 
     def contract_faults(self, document: Document) -> Iterator[tuple[Place, str]]:
         """A term that names nothing in the tables would silently never apply."""
         for index, term in enumerate(self._contract(document).terms):
             if term.provider not in self.providers:
-                yield ("terms", index, "provider"), self._unknown_provider(term.provider)
+                yield (
+                    ("terms", index, "provider"),
+                    unknown_names.unknown_provider(term.provider, self.providers),
+                )
                 continue
             for model in term.models:
                 if not self._find(model, term.provider):
@@ -99,16 +117,28 @@ class Directory:
         for tariff in self.tariffs(provider):
             yield from tariff.tiers
 
-    def _resolve(self, name: str, provider: str | None) -> _Found | None:
-        """The name as it is written, and then without its provider's prefix."""
-        bare = without_provider(name, provider, self.providers) if provider else name
-        # No spelling in a bundled imported table comes before any spelling in another table.
-        for levels in (slice(3), slice(3, 4)):
-            for spelling in dict.fromkeys([name, bare]):
-                found = self._find(spelling, provider, levels)
-                if found := found or self._find_respelled(spelling, provider, levels):
-                    return found
+    def _resolve(self, name: str, provider: str | None) -> tuple[_Found, str | None] | None:
+        """The model, and the region in its name. The name as it is written comes before any plainer form."""
+        found = self._find(name, provider, _PREFERRED) or self._find_respelled(name, provider, _PREFERRED)
+        if found:
+            return self._aliased(found, None)
+        forms = spellings(name, provider, self.providers)
+        # A source may list a cloud's name for a model among the maker's aliases.
+        at_seller = [form for form in forms if form.provider or forms[-1].provider not in CLOUDS]
+        for levels, tried in ((_PREFERRED, forms[1:]), (_LAST, at_seller)):
+            for model, seller, region in tried:
+                if found := self._find(model, seller, levels) or self._find_respelled(model, seller, levels):
+                    return self._aliased(found, region)
         return None
+
+    def _aliased(self, found: _Found, region: str | None) -> tuple[_Found, str | None]:
+        """An alias file may write its model in any form, such as `eu/gpt-4o`."""
+        provider, model_id = found
+        if not self._tariff_of(*found).model.versions:
+            for model, _, named in spellings(model_id, provider, self.providers)[1:]:
+                if meant := self._find(model, provider):
+                    return meant, named or region
+        return found, region
 
     def _find_respelled(self, name: str, provider: str | None, levels: slice) -> _Found | None:
         """The model with this id or alias in another spelling, or else with this display name."""
@@ -142,7 +172,7 @@ class Directory:
             return tariff
         model = self._model(provider, model_id)
         terms = (term for contract in self.contracts for term in contract.terms if term.provider == provider)
-        tariff = Tariff(
+        tariff = (CloudTariff if provider in CLOUDS else Tariff)(
             model,
             terms,
             self._names(provider, "tier_names"),
@@ -175,24 +205,24 @@ class Directory:
 
     def _unknown(self, name: str, provider: str | None) -> str:
         if provider and provider not in self.providers:
-            return self._unknown_provider(provider)
-        subject = f"unknown model {quoted(name)}" + (f" at {provider}" if provider else "")
-        if sellers := sorted({table.provider for table in self.tables if table.model_id(name)}):
-            return f"{subject}; name its provider, which may be {' or '.join(sellers)}"
-        near = (
-            table for table in self.tables if (table.provider == provider if provider else table.level < 2)
-        )
-        hint = did_you_mean(name, (known for table in near for known in table.ids))
-        return f"{subject}.{hint} {_MORE_PRICES}"
-
-    def _unknown_provider(self, provider: str) -> str:
-        return f"unknown provider {quoted(provider)}.{did_you_mean(provider, self.providers)} {_MORE_PRICES}"
-
-
-_MORE_PRICES = (
-    "For more models, run `billing prices import genai-prices -o DIR` or write a table, "
-    "and load it with --tables, BILLING_TABLES or Catalog.load"
-)
+            return unknown_names.unknown_provider(provider, self.providers)
+        model, seller, _ = form = plainest(name, provider, self.providers)
+        subject = f"unknown model {quoted(name)}" + (f" at {seller}" if seller else "")
+        known = [each for table in chain(*self._levels.get(seller, _NO_TABLES)) for each in table.ids]
+        if advice := unknown_names.bedrock_advice(form, known):
+            return f"{subject}. {advice}"
+        if (base := unknown_names.without_date(model)) and (found := self._find(base, seller)):
+            alias = unknown_names.alias_to_add(model, found[1], found[0], self._find(base, None) != found)
+            return f"{subject}. If this snapshot costs what {found[1]} does, {alias}"
+        hint = unknown_names.slips(model, known)
+        sellers = sorted({table.provider for table in self.tables if name in table.ids})
+        # What a cloud sold must not be led to its maker's price.
+        if sellers and seller not in CLOUDS:
+            return f"{subject}; name its provider, which may be {' or '.join(sellers)}.{hint}".rstrip(".")
+        if seller == "azure" and not hint:
+            alias = unknown_names.alias_to_add(model, "MODEL", seller, True)
+            return f"{subject}. If that is a deployment's name, with its model as MODEL, {alias}"
+        return f"{subject}.{hint} {unknown_names.MORE_PRICES}"
 
 
 def _weakest_first(tables: Iterable[Document]) -> list[Document]:

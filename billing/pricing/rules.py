@@ -191,7 +191,9 @@ def _tier_offered(terms: Terms, choice: Choice) -> Tier:
 
 def _offered(what: str, name: str, offered: Mapping[str, T], terms: Terms) -> T:
     if name not in offered:
-        others = f"it has {', '.join(offered)}." if offered else f"leave the {what} out."
+        # A region costs more, so a price without it would be too low.
+        way_out = "add one in a table of your own." if what == "region" else f"leave the {what} out."
+        others = f"it has {', '.join(offered)}." if offered else way_out
         raise NotOfferedError(
             f"{_subject(terms)} has no price for the {what} {quoted(name)} at that time; {others}"
             f"{did_you_mean(name, offered)}"

@@ -32,6 +32,8 @@ class Usage(Struct, gc=False):
     tags: dict[str, str] | None = None
     problem: BillingError | None = None  # why the record cannot be read
     unread_cost: str | None = None  # a stated cost that is no amount, as it is written
+    cloud: str | None = None  # the one whose marks the record bears
+    requested_model: str | None = None  # if the request has another name for it than the response
 
     def replace(self, **fields: Any) -> Self:
         return structs.replace(self, **fields)

@@ -5,6 +5,7 @@ from typing import Any
 
 from billing.errors import UnpricedError
 from billing.pricing.usage import Usage
+from billing.sources.clouds import CLOUD_OF_ID, ID_START
 from billing.sources.counts import CountKeys, check_total
 from billing.sources.paths import Record, fields, items_at, value_at
 from billing.sources.source import GATEWAY_KEYS, Source, stated_by, text_of, usage_of
@@ -45,6 +46,7 @@ def read_message(body: Record) -> Usage | None:
         else used.get("service_tier") or body.get("service_tier") or speed
     )
     usage = usage_of(body.get("model"), _counts(used), body.get("id"), None, tier)
+    usage.cloud = usage.id and CLOUD_OF_ID.get(usage.id[:ID_START])
     if (region := used.get("inference_geo")) is not None:
         usage.region = region if type(region) is str else text_of(region)
     if not GATEWAY_KEYS.isdisjoint(used):

@@ -52,6 +52,8 @@ def _read(spelled: Spelling, keys: CountKeys, body: Record) -> Usage | None:
         body.get(spelled("createTime")),
         used.get(spelled("serviceTier")) or used.get(spelled("trafficType")),
     )
+    if used.get(spelled("trafficType")):
+        usage.cloud = "google-vertex"
     grounds = (fields(each).get(spelled("groundingMetadata")) for each in items_at(body, "candidates"))
     _add_searches(spelled, usage, [ground for ground in grounds if ground is not None])
     return usage

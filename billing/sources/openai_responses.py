@@ -51,6 +51,8 @@ def read_response(body: Record) -> Usage | None:
     )
     if not _USUAL_KEYS.issuperset(used):
         _add_other_providers(usage, used)
+    if body.get("content_filters") is not None:
+        usage.cloud = "azure"
     if (status := body.get("status")) is not None:
         # "incomplete" says that the output limit was hit, and such a response is billed as usual.
         usage.status = status if type(status) is str else text_of(status)
@@ -119,7 +121,7 @@ SOURCE = Source(
     marks="usage.input_tokens",
     own_keys="id object model created_at completed_at service_tier status usage tool_usage output "
     "output_text tools tool_choice error incomplete_details instructions metadata parallel_tool_calls "
-    "temperature top_p "
+    "temperature top_p content_filters "
     "top_logprobs frequency_penalty presence_penalty background billing conversation image max_output_tokens "
     "max_tool_calls moderation previous_response_id prompt prompt_cache_key prompt_cache_options "
     "prompt_cache_retention prompt_cache_diagnostics reasoning safety_identifier store text truncation user",

@@ -13,6 +13,7 @@ from billing.pricing.usage import Usage
 from billing.reading.headings import plain_name
 from billing.reading.json_text import unwrapped
 from billing.sources import batches, bodies, litellm
+from billing.sources.clouds import add_requested_model, cloud_of_request
 from billing.sources.counts import UNKNOWN
 from billing.sources.layouts import Layout
 from billing.sources.options import ReadingOptions
@@ -143,7 +144,10 @@ class RecordReader:
 
     def _finished(self, usage: Usage, record: Record, request: Any, is_response: bool = False) -> Usage:
         if (request := record.get("request") if request is None else request) is not None:
-            model, tier, region, window = map(text_of, read_request(unwrapped(request)))
+            model, tier, region, window = map(text_of, read_request(request := unwrapped(request)))
+            usage.cloud = usage.cloud or cloud_of_request(request)
+            if model and usage.model and model != usage.model:
+                add_requested_model(usage, model)
             usage.model, usage.region = usage.model or model or "", usage.region or region
             usage.requested_tier, usage.window = usage.requested_tier or tier, usage.window or window
         usage.provider = usage.provider or self.options.provider
@@ -235,6 +239,7 @@ def _joined(usage: Usage, row: Usage, mapped: Mapping[str, str]) -> Usage:
         usage.region or row.region,
         row.status or usage.status,
     )
+    row.cloud = usage.cloud or row.cloud
     row.stated_cost = row.stated_cost if usage.stated_cost is None else usage.stated_cost
     row.notes, row.extra, row.incomplete = usage.notes, usage.extra, usage.incomplete
     row.rejected, row.problem = row.rejected or usage.rejected, usage.problem or row.problem

@@ -16,11 +16,11 @@ class Requested(NamedTuple):
 
 def read_request(request: Any) -> Requested:
     """`read_request({"speed": "fast"}).tier` is "fast". A line of a batch's input holds its body."""
-    body = fields(request)
-    body = fields(body.get("body") or body.get("params") or body)
+    outer = fields(request)
+    body = fields(outer.get("body") or outer.get("params") or outer)
     options = body.get("background_options")
     return Requested(
-        body.get("model") or body.get("modelId"),
+        outer.get("modelId") or body.get("model") or body.get("modelId"),
         "fast" if body.get("speed") == "fast" else body.get("service_tier"),
         body.get("inference_geo"),
         None if options is None else fields(options).get("completion_window"),

@@ -15,6 +15,7 @@ from billing.reading.json_text import unwrapped
 from billing.reading.numbers import is_absent, read_amount, read_count
 from billing.reading.times import read_time, zone
 from billing.reading.written_times import DateOrder, DayAndMonth, date_order_of, day_and_month_in
+from billing.sources.clouds import CLOUD_OF_ID, ID_START
 from billing.sources.counts import UNKNOWN, USUAL_LIMIT
 from billing.sources.flat_log import FORMAT, TEXT_FIELDS
 from billing.sources.layouts import DIALECTS, LONGEST_TAG, Layout, Names
@@ -91,6 +92,7 @@ class RowReader:
         for key in layout.id_keys:
             if usage.id is None:
                 usage.id = text_of(row[key])
+                usage.cloud = usage.id and CLOUD_OF_ID.get(usage.id[:ID_START])
         for key in layout.project_keys:
             if usage.project is None:
                 usage.project = text_of(row[key])

@@ -19,7 +19,7 @@ _EVENT_TYPES = (
     *("message_start", "message_delta", "message-start", "message-end", "response."),
     *("image_generation.", "image_edit.", "transcript.text."),
 )
-_CHUNK_FIELDS = ("id", "model", "created", "service_tier")
+_CHUNK_FIELDS = ("id", "model", "created", "service_tier", "prompt_filter_results")
 _GEMINI_FIELDS = ("modelVersion", "responseId", "createTime", "usageMetadata")
 _GEMINI_KEYS = frozenset({*_GEMINI_FIELDS, *map(plain_name, _GEMINI_FIELDS), "candidates"})
 _GEMINI_GROUNDING = ("groundingMetadata", "grounding_metadata")
@@ -49,6 +49,7 @@ class Stream:
             model = body.get("model") or body.get("modelVersion") or body.get("model_version")
             time = body.get("created") or body.get("created_at")
             usage = usage_of(model, counts, body.get("id"), time, body.get("service_tier"))
+            usage.cloud = "azure" if "prompt_filter_results" in body else None
         if not self.complete:
             usage.incomplete = "the stream ended before it reported its final usage"
             if self.body.get("object") == "chat.completion":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-# What LiteLLM, OpenTelemetry and people call a provider. Letter case and punctuation do not count.
+# What LiteLLM, pydantic-ai, OpenTelemetry and people call a provider. Case and punctuation do not count.
 _PROVIDER_SPELLINGS = {
     "anthropic": [],
     "aws": ["bedrock", "bedrock_converse", "aws.bedrock", "Amazon Bedrock"],
@@ -11,6 +11,7 @@ _PROVIDER_SPELLINGS = {
     "azure": [
         "azure_ai",
         "azure_text",
+        "azure-responses",
         "az.ai.inference",
         "az.ai.openai",
         "azure.ai.inference",
@@ -19,14 +20,30 @@ _PROVIDER_SPELLINGS = {
     ],
     "cohere": ["cohere_chat"],
     "fireworks": ["fireworks_ai"],
-    "google": ["gemini", "gcp.gemini", "gcp.gen_ai", "Google Gemini", "Google AI Studio"],
-    "google-vertex": ["vertex", "vertex_ai", "vertex_ai_beta", "gcp.vertex_ai", "Google Vertex AI"],
+    "google": [
+        "gemini",
+        "gcp.gemini",
+        "gcp.gen_ai",
+        "Google Gemini",
+        "Google AI Studio",
+        "google-gla",
+        "google-interactions",
+    ],
+    "google-vertex": [
+        "vertex",
+        "vertex_ai",
+        "vertex_ai_beta",
+        "gcp.vertex_ai",
+        "Google Vertex AI",
+        "google-cloud",
+    ],
     "mistral": ["mistral_ai"],
     "moonshotai": ["moonshot"],
-    "openai": [],
+    "openai": ["openai-chat", "openai-responses"],
     "together": ["together_ai"],
+    "vercel-ai-gateway": ["vercel"],
     "voyageai": ["voyage"],
-    "x-ai": [],
+    "x-ai": ["grok"],
     "zhipuai": ["bigmodel"],
 }
 # LiteLLM splits one provider by endpoint or by family: `text-completion-openai`, `vertex_ai-llama_models`.

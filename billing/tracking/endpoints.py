@@ -14,10 +14,13 @@ UNPRICED = "unpriced"
 _POSTS = {
     r"/(threads|sessions)/.*(?<!/cancel)": UNPRICED,
     **{endpoint.path: name for name, endpoint in ENDPOINTS.items()},
+    r"/models/count-tokens:rawPredict|/count-tokens": FREE,
+    r"/publishers/anthropic/models/[^/]+:(streamR|r)awPredict|/model/.+/invoke": "messages",
     r"/completions|/responses/compact": UNBOUNDED,
     r"/count_tokens|/responses/input_tokens|/moderations|/cancel|/oauth/token": FREE,
     r"/chat/completions/[^/]+|/v1/(files|(conversations|uploads|organizations?)(/.*)?)": FREE,
 }
+_MODEL_IN_PATH = re.compile(r"/model/(.+)/invoke[a-z-]*$|/(projects/.+):\w+$")
 _STORED_RESPONSE = re.compile(r"/responses/([^/]+)(?:/cancel)?$")
 
 
@@ -29,6 +32,12 @@ def endpoint_of_post(path: str) -> str:
     ('chat_completions', 'unpriced')
     """
     return next((kind for end, kind in _POSTS.items() if re.search(f"(?:{end})/?$", path)), UNPRICED)
+
+
+def model_in_path(path: str) -> str | None:
+    """Bedrock and Vertex AI take the model in the path, and not in the body."""
+    found = _MODEL_IN_PATH.search(path)
+    return found[1] or found[2] if found else None
 
 
 def stored_response(path: str) -> str:

@@ -27,9 +27,11 @@ from billing.money import ZERO, plain
 from billing.pricing.book import PriceBook
 from billing.pricing.cost import Cost
 from billing.pricing.usage import Usage
+from billing.sellers import settle_seller
 from billing.sources.flat_log import FORMAT, flat_row
 from billing.sources.reader import read_usage
 from billing.sources.requests import Requested, read_request
+from billing.tables.spellings import CLOUDS
 from billing.tracking.tags import current_tags
 from billing.tracking.usage_log import UsageLog, as_line
 
@@ -76,7 +78,9 @@ class Call:
         # A structure in place of a name could carry a prompt into the log.
         self._asked = Requested(*[name if isinstance(name, str) else None for name in read_request(request)])
         self.model: str = self._asked.model or ""
-        self.provider = recorder.provider or provider
+        self.provider = recorder.book.seller(
+            recorder.provider or provider, provider if provider in CLOUDS else None
+        )
         self.region = recorder.region or region
         self.project = recorder.project or project
         self._tags = {**recorder.tags, **current_tags()}
@@ -176,15 +180,16 @@ class Call:
         """Add what the request and the client know, and a response may not."""
         asked = self._asked
         unstated = usage.tier is None and asked.tier in (None, "auto")
-        return usage.replace(
-            provider=self.provider,
+        usage = usage.replace(
             at=usage.at or self._started,
             tier=self.recorder.default_tier if unstated else usage.tier,
             requested_tier=asked.tier,
-            region=usage.region or asked.region or self.region,
+            region=usage.region or asked.region,
             window=asked.window,
             project=self.project,
         )
+        settle_seller(self.recorder.book, usage, self.provider, self.region)
+        return usage
 
     def _with_least_input(self, usage: Usage) -> Usage:
         """With no tokens reported, the floor is the cheapest way in which the input can have been billed."""

@@ -18,7 +18,7 @@ from pydantic_core import from_json, to_json
 from billing.errors import BillingError, InputError
 from billing.reading.files import parse_json
 from billing.sources.streams import Stream
-from billing.tracking.endpoints import FREE, UNPRICED, endpoint_of_post, stored_response
+from billing.tracking.endpoints import FREE, UNPRICED, endpoint_of_post, model_in_path, stored_response
 from billing.tracking.in_flight import InFlightCap, ModelCaps
 from billing.tracking.recorder import Call, Recorder
 from billing.tracking.relay import Relay
@@ -89,6 +89,8 @@ class TrackedHttpClient:
         except (ValueError, self._http.RequestNotRead):  # an upload, for one
             body = None
         body, project = body if isinstance(body, dict) else {}, request.headers.get("openai-project")
+        if "model" not in body and (model := model_in_path(path)):
+            body["model"] = model
         return Call(self.recorder, body, endpoint, self._provider_of(host), self._region_of(host), project)
 
     def _cap(self, call: Call) -> InFlightCap | None:

@@ -99,7 +99,7 @@ def test_a_bare_id_means_its_maker(catalog):
     assert catalog.tariff("grok-4.7").model.provider == "x-ai"
     assert catalog.tariff("mistral-ocr-2505").model.provider == "mistral"  # Google hosts it too
     with pytest.raises(UnknownModelError, match="name its provider"):
-        catalog.tariff("openai/gpt-oss-120b")
+        catalog.tariff("meta-llama/llama-3.3-70b-instruct")
 
 
 def test_an_imported_price_says_where_it_is_from(catalog, installed):

@@ -99,9 +99,10 @@ def test_a_new_model_is_priced_from_the_time_of_the_feed(gateway):
 
 
 def test_a_gateway_id_is_not_taken_for_the_makers_own_api(gateway):
-    gateway.sync(entry("openai/gpt-5.2"), flash())
+    gateway.sync(entry("openai/gpt-5.2"), entry("openai/hosted"), flash())
+    assert gateway.catalog().price("openai/gpt-5.2", input_tokens=1).card.provider == "openai"
     with pytest.raises(billing.UnknownModelError, match="name its provider, which may be opengateway"):
-        gateway.catalog().price("openai/gpt-5.2", input_tokens=1)
+        gateway.catalog().price("openai/hosted", input_tokens=1)
     assert gateway.catalog().price(FLASH, input_tokens=100_000, at=iso(NOW + 1)).total == Decimal("0.021")
 
 
