@@ -97,8 +97,11 @@ class Directory:
                 )
                 continue
             for model in term.models:
-                if not self._find(model, term.provider):
+                found = self._find(model, term.provider)
+                if not found:
                     yield ("terms", index, "models"), self._unknown(model, term.provider)
+                elif (meant := self._aliased(found, None)[0]) != found:
+                    yield ("terms", index, "models"), f"write {meant[1]} in place of {quoted(model)}"
             for key, names in (("tiers", term.tiers), ("default_tier", listed(term.default_tier))):
                 for name in names:
                     if name.lower() not in self._tiers(term.provider):

@@ -191,12 +191,13 @@ def _tier_offered(terms: Terms, choice: Choice) -> Tier:
 
 def _offered(what: str, name: str, offered: Mapping[str, T], terms: Terms) -> T:
     if name not in offered:
-        # A region costs more, so a price without it would be too low.
-        way_out = "add one in a table of your own." if what == "region" else f"leave the {what} out."
-        others = f"it has {', '.join(offered)}." if offered else way_out
+        others = f"it has {', '.join(offered) or 'none'}."
+        if what == "region":  # the price of another region, or of none, may be too low
+            others += " Add this one in a table of your own"
+        else:
+            others += did_you_mean(name, offered) if offered else f" Leave the {what} out."
         raise NotOfferedError(
             f"{_subject(terms)} has no price for the {what} {quoted(name)} at that time; {others}"
-            f"{did_you_mean(name, offered)}"
         )
     return offered[name]
 

@@ -12,7 +12,7 @@ MORE_PRICES = (
     "For more models, run `billing prices import genai-prices -o DIR` or write a table, "
     "and load it with --tables, BILLING_TABLES or Catalog.load"
 )
-_SNAPSHOT = r"(.+?)-(?:\d{4}-\d\d-\d\d|\d{8}|\d\d-\d\d|\d\d-\d{4}|\d{4}|0\d\d)"
+_SNAPSHOT = r"(.+?)-(?:\d{4}-\d\d-\d\d|\d{8}|\d\d-\d\d|\d\d-\d{4}|\d{4}|0\d\d)(?:-v\d:\d)?"
 _OWN_ARN = r"(application-inference-profile|provisioned-model|[a-z-]*prompt-router|[a-z]+-model[a-z-]*)/.+"
 
 

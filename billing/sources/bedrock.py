@@ -35,7 +35,7 @@ def read_converse(body: Record) -> Usage | None:
     is_optimized = value_at(body, "performanceConfig.latency") == "optimized"
     tier = "optimized" if is_optimized else value_at(body, "serviceTier.type")
     usage = usage_of(model, counts, value_at(body, "ResponseMetadata.RequestId"), None, tier)
-    usage.provider = "aws"
+    usage.provider = usage.cloud = "aws"
     return usage
 
 

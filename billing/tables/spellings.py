@@ -15,6 +15,10 @@ LONGEST_NAME = 2_048
 AWS_REGION = r"[a-z]{2}(?:-gov)?-[a-z]+-\d"
 PROFILE = r"(?:global|us|us-gov|eu|apac|au|ca|in|jp)\."
 ARN = r"arn:aws[a-z-]*:bedrock:(?P<region>[^:]*):\d*:"
+_BEDROCK_MAKERS = (
+    "ai21|amazon|anthropic|cohere|deepseek|google|luma|meta|minimax|mistral|moonshot|moonshotai|nvidia|openai"
+    "|qwen|stability|twelvelabs|writer|xai|zai"
+)
 
 
 class Spelling(NamedTuple):
@@ -41,7 +45,7 @@ _MODEL = "(?P<model>.+)"
 _FORMS = (
     _Form(BEDROCK, f"{ARN}(?:(?:foundation-model|inference-profile)/)?{_MODEL}", shows_seller=True),
     _Form(BEDROCK, f"(?:converse|converse_like|invoke|(?P<region>{AWS_REGION}))/{_MODEL}"),
-    _Form(BEDROCK, rf"(?P<model>(?:{PROFILE})?[a-z][a-z0-9]*\.[a-z][^/]*)", shows_seller=True),
+    _Form(BEDROCK, rf"(?P<model>(?:{PROFILE})?(?:{_BEDROCK_MAKERS})\.[^/]+)", shows_seller=True),
     _Form(("azure",), "model[-_]router(?:/.+)?", ROUTER, shows_seller=True),
     _Form(("azure",), f"(?:global-standard|(?P<region>global|us|us-gov|eu|apac))/{_MODEL}"),
     _Form(("azure",), rf"{_MODEL}\.ft-[\w-]+", r"ft:\g<model>", shows_seller=True),

@@ -67,7 +67,7 @@ def test_rules_combine(acme, model, request_, expected):
         ("factors", {"tier": "reserved"}, billing.NotOfferedError, r"sold by contract.*tiers: \[reserved\]"),
         ("factors", {"region": "mars"}, billing.NotOfferedError, "region 'mars'.*eu, us"),
         ("factors", {"window": "2h", "tier": "fast"}, billing.NotOfferedError, "standard tier only"),
-        ("factors", {"window": "2h", "at": "2026-09-01"}, billing.NotOfferedError, "leave the completion"),
+        ("factors", {"window": "2h", "at": "2026-09-01"}, billing.NotOfferedError, "Leave the completion"),
         ("factors", {"window": "2h", "at": "2026-02-28T23:59:59Z"}, billing.NotOfferedError, "window"),
         ("factors", {"at": "2025-12-31T23:59:59Z"}, billing.UnpricedError, "starts on 2026-01-01"),
         ("absolute", {"at": "2026-12-01"}, billing.UnpricedError, "ended on 2026-12-01"),

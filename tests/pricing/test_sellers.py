@@ -101,7 +101,10 @@ def test_a_name_gets_its_sellers_price_alone_and_in_a_log(name, expected):
         (f"{ARN}:application-inference-profile/ab12", "names no model"),
         (f"bedrock/{CLAUDE}", f"depends on the id.*eu.anthropic.{CLAUDE}, global"),
         (f"jp.anthropic.{CLAUDE}", "unknown model .* at aws. For more"),
-        ("bedrock/ap-south-1/qwen.qwen3-v1:0", "no price for the region 'ap-south-1'"),
+        (
+            "bedrock/ap-south-1/qwen.qwen3-v1:0",
+            "no price for the region 'ap-south-1'.*Add this one in a table of your own$",
+        ),
         (f"azure/apac/{GPT}", "no price for the region 'apac'"),
         ("azure/gpt-5-mini", "at azure. If that is a deployment"),
         (f"{CLAUDE}@20990101", "at google-vertex. If this snapshot"),
@@ -130,6 +133,7 @@ def with_table(tmp_path, text):
         ("gpt-4o-2099-01-01", None, "2.5"),
         ("OpenAI/gpt-4o-2099-01-01", None, "2.5"),
         ("acme-1-0199", None, 60),
+        (f"us.anthropic.{CLAUDE}-20990101-v1:0", None, 11),
         (f"{CLAUDE}@20990101", None, 30),
         (f"{ARN}:application-inference-profile/ab12", "qwen.qwen3-v1:0", 26),
         (f"bedrock/{CLAUDE}", f"us.anthropic.{CLAUDE}", 11),
@@ -192,6 +196,8 @@ COMPACTED = message(
         ({"response": chat(), "request": {"model": "azure/any-deployment"}}, 20),
         ({"response": chat(), "request": {"model": "azure/eu/any-deployment"}}, 40),
         ({"response": chat(), "request": {"model": "openai/gpt-4o"}}, "2.5"),
+        ({"response": chat(), "request": {"model": "team.chat"}}, "2.5"),
+        ({"response": {"model": CLAUDE, "usage": {"inputTokens": 1, "outputTokens": 0}}, "provider": "anthropic"}, None),
         ({"response": chat(), "request": {"model": "model-router"}}, 21),
         ({"response": chat(), "request": {"model": "azure/eu/model-router"}}, 42),
         (flat(id="msg_bdrk_1"), None),
@@ -223,6 +229,14 @@ def test_a_router_under_an_alias_never_loses_its_fee(tmp_path):
     (tmp_path / "log.jsonl").write_text(json.dumps(record))
     with pytest.raises(billing.UnpricedError, match="write model-router as its model"):
         rate(book.price_log(tmp_path / "log.jsonl"))
+
+
+def test_a_contract_for_a_zones_alias_is_refused_as_it_would_never_apply(tmp_path):
+    book = with_table(tmp_path, ALIASES)
+    term = "{provider: azure, from: 2026-01-01, percent_off: 5, models: [support-eu]}"
+    (tmp_path / "deal.yaml").write_text(f"format: 1\ncontract: deal\nterms: [{term}]")
+    with pytest.raises(billing.TableError, match=f"write {GPT} in place of 'support-eu'"):
+        book.plus(tmp_path / "deal.yaml")
 
 
 def test_a_cost_says_when_a_clouds_region_is_not_known():
