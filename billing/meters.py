@@ -85,6 +85,7 @@ METERS = {
         _seconds("video_second", "Video seconds"),
         _seconds("video_480p_second", "Video seconds, 480p"),
         _seconds("video_720p_second", "Video seconds, 720p"),
+        _seconds("video_1024p_second", "Video seconds, 1024p"),
         _seconds("video_1080p_second", "Video seconds, 1080p"),
         _seconds("video_4k_second", "Video seconds, 4K"),
         Meter("storage_gb_day", "storage_gb_days", "Storage", "fee", unit="GB-day", fractional=True),

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=schema.json
 #
-# Claude 4 and later on Anthropic's own API. `checked` is the day the rates were compared with the sources named.
+# Claude 3 and later on Anthropic's own API. `checked` is the day the rates were compared with the sources named.
 # A first version starts on the model's release day, as given by Anthropic's release notes and model pages or by
 # metergraph-core 0.7.4. A retired model keeps its last price, so that old logs can be priced.
 format: 1
@@ -241,3 +241,51 @@ models:
     aliases: [claude-haiku-4-5-20251001]
     prices:
       - {<<: *both, from: 2025-10-15, per_million: {input: 1, cache_read: 0.10, output: 5}}
+
+  # ---- Claude 3. These start on the date in the snapshot's id. They are retired, so `-latest` can no longer move.
+  claude-3-7-sonnet:
+    <<: &claude-3 {status: retired, context_window: 200_000, endpoints: [messages]}
+    name: Claude Sonnet 3.7
+    aliases: [claude-3-7-sonnet-20250219, claude-3-7-sonnet-latest]
+    prices:
+      - <<: &genai-jan-4 {checked: 2027-01-04, source: genai-prices 0.4.2}
+        from: 2025-02-19
+        per_million: *sonnet-4
+
+  claude-3-5-sonnet:
+    <<: *claude-3
+    name: Claude Sonnet 3.5
+    aliases: [claude-3-5-sonnet-20240620, claude-3-5-sonnet-20241022, claude-3-5-sonnet-latest]
+    prices:
+      - {<<: *genai-jan-4, from: 2024-06-20, per_million: *sonnet-4}
+
+  claude-3-5-haiku:
+    <<: *claude-3
+    name: Claude Haiku 3.5
+    aliases: [claude-3-5-haiku-20241022, claude-3-5-haiku-latest]
+    prices:
+      - <<: &retired-jan-4 {<<: *retired, checked: 2027-01-04}
+        from: 2024-12-05
+        note: The cut to this price was reported on that day (simonwillison.net). The earlier one is left out.
+        per_million: {input: 0.80, cache_read: 0.08, output: 4}
+
+  claude-3-opus:
+    <<: *claude-3
+    name: Claude Opus 3
+    aliases: [claude-3-opus-20240229, claude-3-opus-latest]
+    prices:
+      - {<<: *genai-jan-4, from: 2024-02-29, per_million: {input: 15, cache_read: 1.50, output: 75}}
+
+  claude-3-sonnet:
+    <<: *claude-3
+    name: Claude Sonnet 3
+    aliases: [claude-3-sonnet-20240229]
+    prices:
+      - {<<: *genai-jan-4, from: 2024-02-29, per_million: *sonnet-4}
+
+  claude-3-haiku:
+    <<: *claude-3
+    name: Claude Haiku 3
+    aliases: [claude-3-haiku-20240307]
+    prices:
+      - {<<: *retired-jan-4, from: 2024-03-07, per_million: {input: 0.25, cache_read: 0.03, cache_write: 0.30, output: 1.25}}

@@ -68,7 +68,7 @@ models:
     <<: &v4
       context_window: 1_000_000
       max_output_tokens: 393_216
-      endpoints: [chat_completions]
+      endpoints: [chat_completions, messages]
       rules: [off-peak-daily, off-peak]
     name: DeepSeek V4.1 Flash
     prices:

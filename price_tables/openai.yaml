@@ -1,12 +1,12 @@
 # yaml-language-server: $schema=schema.json
 #
-# Text, audio and embedding models from GPT-4o on. `checked` is the day the rates were compared with the sources
+# Models from GPT-3.5 on. `checked` is the day the rates were compared with the sources
 # named. A first version starts on the release day in OpenAI's API changelog or on the date in the snapshot's id.
 # Statuses follow the shutdown dates in openai 3.77 and litellm. A retired model keeps its last price, so that old
 # logs can be priced.
 #
-# Unknown, and so absent: containers, fine-tuned models, the search models (whose responses do not count their
-# searches), and cache reads in a batch before GPT-5.
+# Unknown, and so absent: containers, training, DALL-E, and cache reads in a batch before GPT-5. Left to the imported
+# tables: models with no known first day, and live sessions, whose price a minute is no exact price a second.
 format: 1
 provider: openai
 currency: USD
@@ -54,6 +54,17 @@ rules:
   flex:
     tiers: {flex: {multiply: 0.5}}
   batch:
+    tiers: {batch: {multiply: 0.5}}
+  image-batch:
+    from: 2026-02-10
+    note: The price page rounds the rate for cache reads.
+    tiers: {batch: {multiply: 0.5, per_million: {cache_read: 0.63}}}
+  image-mini-batch:
+    from: 2026-02-10
+    tiers: {batch: {multiply: 0.5, per_million: {image_cache_read: 0.13}}}
+  video-batch:
+    from: 2026-03-12
+    source: a public copy of OpenAI's price page; the date is from OpenAI's API changelog
     tiers: {batch: {multiply: 0.5}}
   ultrafast-6-astra:
     from: 2026-09-29
@@ -503,6 +514,140 @@ models:
     aliases: [gpt-4.5-preview-2025-02-27]
     prices: [{<<: *genai-prices, from: 2025-02-27, per_million: {input: 75, cache_read: 37.50, output: 150}}]
 
+  # ---- GPT-4 and GPT-3.5
+  gpt-4-turbo:
+    <<: &gpt-4-turbo
+      status: retired
+      context_window: 128_000
+      max_output_tokens: 4_096
+      endpoints: [chat_completions]
+      tokenizer: cl100k_base
+      rules: [plain-writes, fedramp, batch]
+    name: GPT-4 Turbo
+    aliases: [gpt-4-turbo-2024-04-09]
+    prices:
+      - <<: &both-jan-4 {checked: 2027-01-04, source: genai-prices 0.4.2 and litellm 1.115.1}
+        from: 2024-04-09
+        per_million: &turbo {input: 10, output: 30}
+  gpt-4-1106-preview: {<<: *gpt-4-turbo, prices: [{<<: *both-jan-4, from: 2023-11-06, per_million: *turbo}]}
+  gpt-4-0125-preview:
+    <<: *gpt-4-turbo
+    aliases: [gpt-4-turbo-preview]
+    prices:
+      - {<<: &genai-jan-4 {checked: 2027-01-04, source: genai-prices 0.4.2}, from: 2024-01-25, per_million: *turbo}
+  gpt-4-vision-preview:
+    <<: *gpt-4-turbo
+    aliases: [gpt-4-1106-vision-preview]
+    rules: [plain-writes]
+    prices: [{<<: *genai-jan-4, from: 2023-11-06, per_million: *turbo}]
+
+  gpt-4:
+    <<: &gpt-4 {status: retired, context_window: 8_192, endpoints: [chat_completions], tokenizer: cl100k_base}
+    name: GPT-4
+    aliases: [gpt-4-0314, gpt-4-0613]
+    rules: [fedramp, batch]
+    prices: [{<<: *both-jan-4, from: 2023-03-14, per_million: {input: 30, output: 60}}]
+  gpt-4-32k:
+    status: retired
+    aliases: [gpt-4-32k-0314, gpt-4-32k-0613]
+    prices: [{<<: *genai-jan-4, from: 2023-03-14, per_million: {input: 60, output: 120}}]
+
+  gpt-3.5-turbo:
+    <<: &gpt-3-5 {<<: *gpt-4, context_window: 16_385, max_output_tokens: 4_096, rules: [fedramp]}
+    name: GPT-3.5 Turbo
+    aliases: [gpt-3.5-turbo-0125]
+    prices:
+      - <<: *both-jan-4
+        from: 2024-04-15
+        note: This starts with the Batch API. The name stood for dearer snapshots until early in 2024.
+        rules: [batch]
+        per_million: {input: 0.50, output: 1.50}
+  gpt-3.5-turbo-1106:
+    <<: *gpt-3-5
+    prices: [{<<: *both-jan-4, from: 2023-11-06, per_million: {input: 1, output: 2}, tiers: {batch: {multiply: 1}}}]
+  gpt-3.5-turbo-0613:
+    status: retired
+    prices: [{<<: *genai-jan-4, from: 2023-06-13, per_million: &first-turbo {input: 1.50, output: 2}}]
+  gpt-3.5-turbo-16k:
+    <<: *gpt-3-5
+    aliases: [gpt-3.5-turbo-16k-0613]
+    prices: [{<<: *both-jan-4, from: 2023-06-13, per_million: {input: 3, output: 4}}]
+  gpt-3.5-turbo-instruct:
+    status: retired
+    aliases: [gpt-3.5-turbo-instruct-0914]
+    prices: [{<<: *both-jan-4, from: 2023-09-14, per_million: *first-turbo}]
+
+  # ---- Search models. No response counts its searches, so the fee is on the request. The fees, and GPT-4o's cache
+  # rate, are from litellm alone.
+  gpt-4o-search-preview:
+    <<: &search-model {<<: *gpt-4o, status: retired, endpoints: [chat_completions], rules: [fedramp]}
+    aliases: [gpt-4o-search-preview-2025-03-11]
+    prices:
+      - &searching
+        <<: *both-jan-4
+        from: 2025-06-26
+        assumes: This model searches on every request, and one search is charged for each.
+        per_million: {input: 2.50, cache_read: 1.25, output: 10}
+        per_thousand: {request: 25, web_search: 0}
+  gpt-4o-mini-search-preview:
+    <<: *search-model
+    aliases: [gpt-4o-mini-search-preview-2025-03-11]
+    prices: [{<<: *searching, per_million: {input: 0.15, cache_read: 0.075, output: 0.60}}]
+  gpt-5-search-api:
+    <<: *gpt-5
+    aliases: [gpt-5-search-api-2025-10-14]
+    endpoints: [chat_completions]
+    rules: [fedramp]
+    prices:
+      - <<: *searching
+        from: 2025-10-14
+        per_million: {input: 1.25, cache_read: 0.125, output: 10}
+        per_thousand: {request: 10, web_search: 0}
+
+  # ---- Fine-tuned models, by their base. Rates for cache reads are from litellm alone.
+  ft:gpt-4.1-2025-04-14:
+    <<: &tuned-4-1 {<<: *gpt-4-1, rules: &tuned [plain-writes, fedramp, batch]}
+    prices:
+      - <<: &litellm-jan-4 {checked: 2027-01-04, source: litellm 1.115.1}
+        from: 2025-04-14
+        per_million: {input: 3, cache_read: 0.75, output: 12}
+        tiers: {batch: {multiply: 0.5, per_million: {cache_read: 0.50}}}
+  ft:gpt-4.1-mini-2025-04-14:
+    <<: *tuned-4-1
+    prices: [{<<: *litellm-jan-4, from: 2025-04-14, per_million: {input: 0.80, cache_read: 0.20, output: 3.20}}]
+  ft:gpt-4.1-nano-2025-04-14:
+    <<: *tuned-4-1
+    status: retired
+    prices: [{<<: *litellm-jan-4, from: 2025-05-07, per_million: {input: 0.20, cache_read: 0.05, output: 0.80}}]
+  ft:o4-mini-2025-04-16:
+    <<: *o-series
+    rules: *tuned
+    prices: [{<<: *litellm-jan-4, from: 2025-05-07, per_million: {input: 4, cache_read: 1, output: 16}}]
+  ft:gpt-4o-2024-08-06:
+    <<: *gpt-4o
+    rules: *tuned
+    prices:
+      - <<: *both-jan-4
+        from: 2024-08-20
+        per_million: {input: 3.75, cache_read: 1.875, output: 15}
+        tiers:
+          batch:
+            per_million: {input: 2.225, cache_read: 0.90, output: 12.50}
+            assumes: These batch rates are as listed, but are not the usual half; genai-prices could not confirm them.
+  ft:gpt-4o-mini-2024-07-18:
+    <<: *gpt-4o
+    rules: *tuned
+    prices: [{<<: *both-jan-4, from: 2024-07-23, per_million: {input: 0.30, cache_read: 0.15, output: 1.20}}]
+  ft:gpt-3.5-turbo:
+    <<: *gpt-3-5
+    aliases: ["ft:gpt-3.5-turbo-0125", "ft:gpt-3.5-turbo-1106", "ft:gpt-3.5-turbo-0613"]
+    prices:
+      - <<: *both-jan-4
+        from: 2024-05-07
+        note: This starts when batches took fine-tuned models. Earlier prices are left out.
+        rules: [batch]
+        per_million: {input: 3, output: 6}
+
   # ---- Restricted-access models
   gpt-6.2-astra-healthcare:
     <<: &healthcare {<<: *gpt-6, endpoints: *responses, rules: [long-context, search, residency, fedramp]}
@@ -607,6 +752,111 @@ models:
           {input: 0.60, cache_read: 0.06, output: 2.40, audio_input: 10, audio_cache_read: 0.30, audio_output: 20,
            image_input: 0.80, image_cache_read: 0.08}
   gpt-realtime-2.1-mini: {rules: [residency], prices: [{<<: *both, from: 2026-07-06, per_million: *realtime-mini}]}
+
+  gpt-4o-realtime-preview:
+    status: retired
+    aliases: [gpt-4o-realtime-preview-2024-12-17, gpt-4o-realtime-preview-2025-06-03]
+    prices:
+      - <<: *genai-jan-4
+        from: 2025-06-03
+        note: This starts with the last snapshot. The first one, of 2024-10-01, is left out.
+        per_million: {input: 5, cache_read: 2.50, output: 20, audio_input: 40, audio_cache_read: 2.50, audio_output: 80}
+  gpt-4o-mini-realtime-preview:
+    status: deprecated
+    aliases: [gpt-4o-mini-realtime-preview-2024-12-17]
+    prices:
+      - <<: *both-jan-4
+        from: 2024-12-17
+        per_million: {input: 0.60, cache_read: 0.30, output: 2.40, audio_input: 10, audio_cache_read: 0.30, audio_output: 20}
+
+  # ---- Speech and transcription
+  tts-1:
+    status: deprecated
+    aliases: [tts-1-1106]
+    prices: [{<<: *both-jan-4, from: 2023-11-06, per_million: {character: 15}}]
+  tts-1-hd:
+    status: deprecated
+    aliases: [tts-1-hd-1106]
+    prices: [{<<: *both-jan-4, from: 2023-11-06, per_million: {character: 30}}]
+  gpt-4o-mini-tts:
+    status: deprecated
+    aliases: [gpt-4o-mini-tts-2025-03-20, gpt-4o-mini-tts-2025-12-15]
+    prices:
+      - <<: *both-jan-4
+        from: 2025-03-20
+        note: All output is audio. litellm also has 10 for text output.
+        per_million: {input: 0.60, output: 12, audio_output: 12}
+
+  gpt-transcribe: {prices: [{<<: *both-jan-4, from: 2026-07-28, per_unit: {audio_second: 0.000075}}]}
+  whisper-1:
+    status: deprecated
+    prices:
+      - <<: *both-jan-4
+        from: 2025-03-20
+        note: The model is older than this, its first day in OpenAI's API changelog.
+        per_unit: {audio_second: 0.0001}
+  gpt-4o-transcribe:
+    status: deprecated
+    aliases: [gpt-4o-transcribe-diarize]
+    prices: [{<<: *both-jan-4, from: 2025-03-20, per_million: {input: 2.50, audio_input: 6, output: 10}}]
+  gpt-4o-mini-transcribe:
+    status: deprecated
+    aliases: [gpt-4o-mini-transcribe-2025-03-20, gpt-4o-mini-transcribe-2025-12-15]
+    prices: [{<<: *both-jan-4, from: 2025-03-20, per_million: {input: 1.25, audio_input: 3, output: 5}}]
+
+  # ---- Images. Size and quality change the count of tokens, not a rate, so there is no price for one image.
+  # Where no text output is listed, all output has the rate of an image's.
+  gpt-image-2:
+    status: deprecated
+    aliases: [gpt-image-2-2026-04-21]
+    prices:
+      - &image-2
+        <<: *both-jan-4
+        from: 2026-04-21
+        rules: [batch]
+        per_million: &image {input: 5, cache_read: 1.25, image_input: 8, image_cache_read: 2, output: 30, image_output: 30}
+  gpt-image-2.5-flare: {aliases: [gpt-image-2.5-flare-2026-09-08], prices: &image-2-5 [{<<: *image-2, from: 2026-09-08}]}
+  gpt-image-2.5-sunburst: {aliases: [gpt-image-2.5-sunburst-2026-09-08], prices: *image-2-5}
+  gpt-image-2.6-flare: {prices: &image-2-6 [{<<: [*litellm-jan-4, *image-2], from: 2026-11-04}]}
+  gpt-image-2.6-sunburst: {prices: *image-2-6}
+  gpt-image-1.5:
+    status: retired
+    aliases: [gpt-image-1.5-2025-12-16]
+    prices: &image-1-5
+      - {<<: *both-jan-4, from: 2025-12-16, rules: [image-batch], per_million: {<<: *image, output: 10, image_output: 32}}
+  chatgpt-image-latest: {status: retired, prices: *image-1-5}
+  gpt-image-1:
+    status: retired
+    prices:
+      - <<: *both-jan-4
+        from: 2025-04-23
+        rules: [image-batch]
+        per_million: {input: 5, cache_read: 1.25, image_input: 10, image_cache_read: 2.50, output: 40, image_output: 40}
+  gpt-image-1-mini:
+    status: retired
+    prices:
+      - <<: *both-jan-4
+        from: 2025-10-06
+        rules: [image-mini-batch]
+        per_million: {input: 2, cache_read: 0.20, image_input: 2.50, image_cache_read: 0.25, output: 8, image_output: 8}
+
+  # ---- Video
+  sora-2:
+    <<: &sora {status: retired, rules: [video-batch]}
+    aliases: [sora-2-2025-10-06, sora-2-2025-12-08]
+    prices:
+      - <<: &sora-launch {from: 2025-10-06, checked: 2027-01-04, source: litellm 1.115.1 and a public copy of OpenAI's price page}
+        note: It has one size.
+        per_unit: {video_second: 0.10, video_720p_second: 0.10}
+  sora-2-pro:
+    <<: *sora
+    aliases: [sora-2-pro-2025-10-06]
+    prices:
+      - {<<: *sora-launch, per_unit: &sora-pro {video_720p_second: 0.30, video_1024p_second: 0.50}}
+      - <<: *sora-launch
+        from: 2026-03-12
+        note: litellm lacks the 1080p rate, which OpenAI's API changelog gives too.
+        per_unit: {<<: *sora-pro, video_1080p_second: 0.70}
 
   # ---- Embeddings
   text-embedding-3-small:

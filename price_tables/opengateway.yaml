@@ -48,6 +48,19 @@ models:
             - {days: mon-fri, from: "19:00", to: "24:00", percent_off: 50}
             - {days: sat-sun, from: "00:00", to: "24:00", percent_off: 70}
 
+  deepseek/deepseek-v4.1-flash-eco:
+    name: DeepSeek V4.1 Flash Eco
+    prices:
+      - from: 2026-11-20
+        checked: 2027-01-04
+        source: public clients of OpenGateway, not the gateway itself
+        note: The model is older than this, the one day on which a client dates its price.
+        assumes: >-
+          The standing discount of 90% was last seen on 2026-11-20 and may have ended, and no band is known;
+          `billing prices sync` reads the current price.
+        per_million: {input: 0.30, output: 1.20}
+        schedule: {timezone: UTC, windows: [{days: daily, percent_off: 90}]}
+
   z-ai/glm-5.3-flash-ultrafast:
     name: GLM 5.3 Flash UltraFast
     status: active

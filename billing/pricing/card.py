@@ -90,26 +90,22 @@ def _no_rate(card: RateCard, name: str, at: int) -> str:
     day, meter = iso(at)[:10], METERS[name]
     is_listed = name in card.steps[0].rates
     tier = is_listed and card.tier != STANDARD
-    missing = (
-        f"no {name} rate for {card.model} at {card.provider}{f' on the {card.tier} tier' if tier else ''}"
-    )
+    missing = f"no {name} rate for {card.model} at {card.provider}"
+    missing += f" on the {card.tier} tier" if tier else ""
     if name in card.outdated or (is_listed and card.region and not tier):
-        band = f" above {card.band:,} input tokens" if card.band else ""
-        region = f" in region {card.region}" if card.region else ""
+        missing += f" above {card.band:,} input tokens" if card.band else ""
+        missing += f" in region {card.region}" if card.region else ""
         cause = ": the one known was set for another list price" if name in card.outdated else ""
         return (
-            f"{missing}{band}{region} on {day}{cause}. "
+            f"{missing} on {day}{cause}. "
             "Give that band, tier or region its factor or rates in a price version of your own"
         )
+    remedy = "add one"
     media = [METERS[other].column for other in GROUPS["media"] if other in card.rates]
-    instead = (
-        f"it is priced by {', '.join(media)}. Give that count, or "
-        if media and not is_listed and meter.kind != "fee"
-        else ""
-    )
+    if media and not is_listed and meter.kind != "fee":
+        remedy = f"it is priced by {', '.join(media)}. Give such a count, or add a rate"
     return (
-        f"{missing} on {day}; {instead}add {'a rate' if instead else 'one'} to a contract file "
-        "and load it with --tables or Catalog.load:\n"
+        f"{missing} on {day}; {remedy} to a contract file and load it with --tables or Catalog.load:\n"
         "  format: 1\n"
         "  contract: mine\n"
         "  terms:\n"

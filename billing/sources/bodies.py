@@ -15,6 +15,7 @@ from billing.sources import (
     openai_chat,
     openai_images,
     openai_responses,
+    openai_videos,
     rejections,
 )
 from billing.sources.paths import Record, fields
@@ -27,6 +28,7 @@ SOURCES = (
     openai_audio.SOURCE,
     openai_responses.SOURCE,
     openai_images.SOURCE,
+    openai_videos.SOURCE,
     *gemini.SOURCES,
     bedrock.SOURCE,
     cohere.SOURCE,

@@ -1,5 +1,6 @@
 """OpenAI's Realtime responses, and its transcriptions, which are billed by the token or by the second."""
 
+from billing.errors import UnpricedError
 from billing.pricing.usage import Usage
 from billing.sources.counts import CountKeys, check_total
 from billing.sources.paths import Record, fields
@@ -32,6 +33,11 @@ def read_audio(body: Record) -> Usage | None:
     elif used.get("input_token_details") is not None:
         counts = _TOKENS.read_tokens(used, "input_tokens", "output_tokens")
         check_total(counts, "usage.total_tokens")
+    elif used.get("type") == "tokens":
+        raise UnpricedError(
+            "the transcription does not say how many of its input tokens are audio; "
+            "give its counts to `price`"
+        )
     else:
         return None
     for modality in ("audio", "image"):

@@ -1,12 +1,16 @@
 """The figures in the bundled tables, per million tokens, against values written out apart from them."""
 
+import json
+import re
 from datetime import UTC, datetime
 from decimal import Decimal
+from importlib.metadata import distribution
 
 import genai_prices
 import pytest
 
 import billing
+from billing.meters import METERS
 from billing.reading.times import to_instant
 from billing.tables.loading import BUNDLED
 
@@ -43,26 +47,67 @@ def test_no_version_is_checked_before_it_starts_and_none_leaves_a_gap():
         assert [version.end for version in model.versions[:-1]] == [
             version.start for version in model.versions[1:]
         ]
-        assert CATALOG.price(model.id, input_tokens=1, at=TODAY).total > 0
+        assert any(CATALOG.tariff(model.id).card(to_instant(TODAY)).rates.values())
 
 
-NOT_IN_GENAI_PRICES = {"claude-mythos-5", "claude-mythos-5-1"}
+NOT_IN_GENAI_PRICES = re.compile(r"claude-mythos-5(-1)?$|ft:gpt-4\.1|ft:o4|gpt-image-2\.6|sora-|veo-")
+GENAI_NAMES = {"gemini-1.5-pro": "gemini-pro-1.5", "gemini-1.5-flash-8b": "gemini-flash-1.5-8b"}
+CACHE_FROM_LITELLM = ("ft:", "gpt-4o-search")
+NOW = datetime(2027, 1, 4, 2, tzinfo=UTC)  # a peak hour at DeepSeek
+MAKERS = [model for model in MODELS if model.provider != "opengateway"]
+LITELLM_KEYS = {
+    "input": "input_cost_per_token",
+    "cache_read": "cache_read_input_token_cost",
+    "output": "output_cost_per_token",
+    "audio_input": "input_cost_per_audio_token",
+    "audio_output": "output_cost_per_audio_token",
+    "image_input": "input_cost_per_image_token",
+    "image_cache_read": "cache_read_input_image_token_cost",
+    "image_output": "output_cost_per_image_token",
+    "video_output": "output_cost_per_video_token",
+    "character": "input_cost_per_character",
+    "audio_second": "input_cost_per_second",
+    "video_720p_second": "output_cost_per_second output_cost_per_video_per_second",
+    "video_1080p_second": "output_cost_per_second_1080p",
+    "video_4k_second": "output_cost_per_second_4k",
+}
 
 
 @pytest.mark.parametrize(
     "model",
-    [model for model in MODELS if model.provider != "opengateway" and model.id not in NOT_IN_GENAI_PRICES],
+    [model for model in MAKERS if not NOT_IN_GENAI_PRICES.match(model.id)],
     ids=lambda model: model.id,
 )
 def test_todays_standard_rates_are_those_of_genai_prices(model):
-    at = datetime(2027, 1, 4, 2, tzinfo=UTC)  # a peak hour at DeepSeek
-    known = CATALOG.tariff(model.id).card(int(at.timestamp())).rates
-    counts = {"input_tokens": 7_001, "cache_read_tokens": 3_000, "output_tokens": 53}
-    counts = {column: count for column, count in counts.items() if column.removesuffix("_tokens") in known}
+    known = set(CATALOG.tariff(model.id).card(int(NOW.timestamp())).rates)
+    known -= {"cache_read"} if model.id.startswith(CACHE_FROM_LITELLM) else set()
+    used = {"input": 7_001, "cache_read": 3_000, "output": 53, "audio_second": 36, "character": 900}
+    counts = {METERS[meter].column: count for meter, count in used.items() if meter in known}
+    assert counts
     theirs = genai_prices.calc_price(
-        genai_prices.Usage(**counts), model.id, provider_id=model.provider, genai_request_timestamp=at
+        genai_prices.Usage(**{name.replace("char", "input_char"): count for name, count in counts.items()}),
+        GENAI_NAMES.get(model.id, model.id),
+        provider_id=model.provider,
+        genai_request_timestamp=NOW,
     )
-    assert CATALOG.price(model.id, at=at, **counts).total == theirs.total_price
+    lines = CATALOG.price(model.id, at=NOW, **counts).lines
+    assert sum(line.amount for line in lines if line.meter != "request") == theirs.total_price
+
+
+def test_rates_checked_against_litellm_are_still_its_rates():
+    path = distribution("litellm").locate_file("litellm/model_prices_and_context_window_backup.json")
+    entries = json.loads(path.read_text(), parse_float=Decimal)
+    compared, differing = 0, set()
+    for model in MAKERS:
+        card = CATALOG.tariff(model.id).card(int(NOW.timestamp()))
+        if "litellm" in card.version.source and card.version.checked >= to_instant("2027-01-04"):
+            entry = entries.get(f"gemini/{model.id}") or entries.get(model.id) or entries[model.aliases[0]]
+            for meter, rate in card.rates.items():
+                for key in entry.keys() & LITELLM_KEYS.get(meter, "").split():
+                    compared += 1
+                    differing |= {(model.id, meter)} if entry[key] != rate else set()
+    assert compared > 100
+    assert differing == {("gpt-4o-mini-tts", "output")}
 
 
 @pytest.mark.parametrize(
@@ -77,6 +122,7 @@ def test_todays_standard_rates_are_those_of_genai_prices(model):
         ("gemini-4-argon", "2026-12-01T00:00:00Z", "2 0.1 10", "4 0.2 20"),
         ("gemini-3.8-flash", "2027-01-01T00:00:00Z", "0.75 0.075 3.75", "1.5 0.15 7.5"),
         ("gemini-2.5-pro", "2026-12-01T00:00:00Z", "1.25 0.125 10", "0.75 0.075 3.75"),
+        ("gemini-flash-latest", "2027-01-01T00:00:00Z", "0.75 0.075 3.75", "1.5 0.15 7.5"),
         ("deepseek-chat", "2025-09-29T10:00:00Z", "0.56 0.07 1.68", "0.28 0.028 0.42"),
         ("deepseek-v4-pro", "2026-08-16T16:00:00Z", "0.435 0.003625 0.87", "0.66 0.022 1.98"),
         ("deepseek-v4-flash", "2026-09-10T04:00:00Z", "0.44 0.014 1.32", "0.15 0.003 0.6"),
@@ -210,6 +256,7 @@ def test_cache_lifetimes_modalities_and_searches(model, meters, expected):
         ("2026-11-13T10:00:00Z", False),
         ("2026-08-22T02:00:00Z", True),  # the last Saturday with peak hours
         ("2026-08-23T02:00:00Z", False),
+        ("2027-02-08T02:00:00Z", False),
         ("2026-10-01T02:00:00Z", False),  # a public holiday
     ],
 )
@@ -220,6 +267,6 @@ def test_deepseek_is_half_price_outside_its_peak_hours(at, peak):
 def test_every_claude_model_has_the_name_that_invoices_use():
     names = {model.id: model.name for model in MODELS if model.provider == "anthropic"}
     for model_id, name in names.items():
-        _, family, *number = model_id.removesuffix("-0").split("-")
+        family, *number = sorted(model_id.removesuffix("-0").split("-")[1:], key=str.isdigit)
         assert name == f"Claude {family.title()} {'.'.join(number)}"
     assert names["claude-opus-4-6"] == "Claude Opus 4.6"

@@ -100,7 +100,7 @@ def test_fast_mode_goes_with_data_residency_except_gpt_6_astra_in_the_eu():
 
 
 def test_the_five_ultrafast_models_with_their_status_context_window_and_endpoints():
-    models = [listing.model for listing in billing.list_prices(provider="opengateway")]
+    models = [listing.model for listing in billing.list_prices("ultrafast", provider="opengateway")]
     assert {model.id: (model.status, model.context_window) for model in models} == {
         DEEPSEEK: ("active", 1_000_000),
         GLM: ("active", 1_000_000),
@@ -175,3 +175,9 @@ def test_a_request_refused_for_concurrency_or_overload_costs_nothing(status):
         "response": {"status_code": status, "body": {"error": {"type": "overloaded_error"}}},
     }
     assert billing.price_response(line).total == 0
+
+
+def test_the_eco_model_has_its_standing_discount_and_says_that_it_may_have_ended():
+    cost = billing.price("deepseek/deepseek-v4.1-flash-eco", 10**6, 10**6, at="2026-11-20")
+    assert cost.total == Decimal("0.15")
+    assert "may have ended" in cost.assumptions[0]
