@@ -82,10 +82,28 @@ KNOWN = (
         "both", "claude-opus-4-[678]", "It has no dates for Opus's Fast mode; we refuse outside them", _fast
     ),
     Known("both", "claude-sonnet-4-[05]", "It lacks the band of Sonnet 4's 1M-context beta", _long_context),
-    Known(L, "gemini-3.[678]-flash*", "It lacks the rise of Gemini 3.6 to 3.8 Flash on 2027-01-01"),
+    Known(G, "gemini-1.5-flash-8b", "It takes Gemini 1.5 Flash-8B for Flash"),
+    Known(G, "gemini-omni-1.1-flash", "It lacks the rerouting of Gemini Omni 1.1 on 2026-12-03"),
+    Known(G, "gpt-4o-mini-search-preview", "It takes this search model for GPT-4o mini"),
+    Known(G, "gpt-4o-mini-search-preview", "It lends a model its sibling's tiers; we refuse", _other_entry),
+    Known(
+        L,
+        "gemini-3.[678]-flash* gemini-flash-latest",
+        "It lacks the rise of Gemini 3.6 to 3.8 Flash on 2027-01-01",
+    ),
+    Known(L, "gemini-robotics-er-2-*", "It lacks the rise of Gemini Robotics ER 2 on 2027-01-01"),
+    Known(L, "gpt-4o-mini-tts", "It has a text output rate for a model that gives only audio"),
+    Known(
+        L, "gemini-2.5-pro-preview-tts", "It alone has a cache or audio rate for a speech model; we refuse"
+    ),
     Known(L, "gemini-2.5-pro gemini-2.5-flash", "It lacks the rerouting of Gemini 2.5 on 2026-12-01"),
     Known(L, "deepseek-chat deepseek-reasoner", "It keeps V3.2's price for DeepSeek's retired names"),
-    Known(L, "gemini-3.5-flash-lite", "It halves a batch cache rate that Google rounds", _cached),
+    Known(
+        L,
+        "gemini-3.5-flash-lite gemini-flash-lite-latest",
+        "It halves a batch cache rate that Google rounds",
+        _cached,
+    ),
     Known(
         L,
         "gemini-*-image",

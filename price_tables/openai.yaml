@@ -578,7 +578,7 @@ models:
     prices: [{<<: *both-jan-4, from: 2023-09-14, per_million: *first-turbo}]
 
   # ---- Search models. No response counts its searches, so the fee is on the request. The fees, and GPT-4o's cache
-  # rate, are from litellm alone.
+  # and batch rates, are from litellm alone.
   gpt-4o-search-preview:
     <<: &search-model {<<: *gpt-4o, status: retired, endpoints: [chat_completions], rules: [fedramp]}
     aliases: [gpt-4o-search-preview-2025-03-11]
@@ -589,10 +589,14 @@ models:
         assumes: This model searches on every request, and one search is charged for each.
         per_million: {input: 2.50, cache_read: 1.25, output: 10}
         per_thousand: {request: 25, web_search: 0}
+        tiers: {batch: {per_million: {input: 1.25, output: 5}}}
   gpt-4o-mini-search-preview:
     <<: *search-model
     aliases: [gpt-4o-mini-search-preview-2025-03-11]
-    prices: [{<<: *searching, per_million: {input: 0.15, cache_read: 0.075, output: 0.60}}]
+    prices:
+      - <<: *searching
+        per_million: {input: 0.15, cache_read: 0.075, output: 0.60}
+        tiers: {batch: {per_million: {input: 0.075, output: 0.30}}}
   gpt-5-search-api:
     <<: *gpt-5
     aliases: [gpt-5-search-api-2025-10-14]
@@ -603,6 +607,7 @@ models:
         from: 2025-10-14
         per_million: {input: 1.25, cache_read: 0.125, output: 10}
         per_thousand: {request: 10, web_search: 0}
+        tiers: {}
 
   # ---- Fine-tuned models, by their base. Rates for cache reads are from litellm alone.
   ft:gpt-4.1-2025-04-14:

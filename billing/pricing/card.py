@@ -102,8 +102,8 @@ def _no_rate(card: RateCard, name: str, at: int) -> str:
         )
     remedy = "add one"
     media = [METERS[other].column for other in GROUPS["media"] if other in card.rates]
-    if media and not is_listed and meter.kind != "fee":
-        remedy = f"it is priced by {', '.join(media)}. Give such a count, or add a rate"
+    if not is_listed and (meter.kind == "media" or (media and meter.is_tokens)):
+        remedy = f"it is priced by {', '.join(media) or 'tokens'}. Give such a count, or add a rate"
     return (
         f"{missing} on {day}; {remedy} to a contract file and load it with --tables or Catalog.load:\n"
         "  format: 1\n"

@@ -247,7 +247,7 @@ def _change(rates: ByMeter, factors: ByMeter, own: Collection[str] = ()) -> str:
     """What a rule does to the meters that have a rate, in the table's own words: `inputs ×2, output ×1.5`."""
     left = {meter: factors[meter] for meter in rates if factors.get(meter, ONE) != ONE and meter not in own}
     parts = []
-    for name in ("tokens", "inputs", "outputs", "fees", "media"):
+    for name in ("tokens", "inputs", "outputs", "media", "fees"):
         meters = [meter for meter in GROUPS[name] if meter in rates]
         if len(meters) > 1 and all(meter in left and left[meter] == left[meters[0]] for meter in meters):
             parts.append(f"{name} ×{plain(left[meters[0]])}")
