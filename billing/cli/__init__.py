@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import signal
 import sys
 from importlib import import_module
 
@@ -39,6 +40,7 @@ def build_app(command: str | None = None) -> typer.Typer:
 def main(args: list[str] | None = None) -> None:
     if args is None:
         args = sys.argv[1:]
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a half-written file is removed
         atexit.register(gc.freeze)  # the process is ending, so a last collection would be wasted time
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -9,9 +9,11 @@ from billing.errors import InputError
 from billing.meters import BY_COLUMN
 from billing.pricing.usage import Usage
 from billing.reading.arrays import NO_NUMBER, Array
+from billing.reading.headings import plain_name
 from billing.reading.json_files import Block
 from billing.reading.json_text import parse_line
 from billing.sources.options import ReadingOptions
+from billing.sources.paths import fields
 from billing.sources.reader import RecordReader, unfolded
 from billing.sources.rows import Seen
 from billing.sources.streams import is_stream
@@ -19,7 +21,7 @@ from billing.sources.streams import is_stream
 # How a request was served, and how it ended. Many rows share each description.
 DESCRIBED = (
     *("model", "provider", "host", "tier", "requested_tier", "region", "window"),
-    *("status", "incomplete", "rejected", "notes", "cloud", "requested_model"),
+    *("status", "incomplete", "unknown_key", "rejected", "notes", "cloud", "requested_model"),
 )
 Description = tuple[Any, ...]
 description_of = attrgetter(*DESCRIBED)
@@ -126,8 +128,8 @@ def read_job(job: Job) -> Batch:
                 usages += (read(item) if type(item) in (dict, list) else _NO_RECORD for item in items)
                 is_list = is_one_value and len(items) > 1
                 numbers += range(1, len(items) + 1) if is_list else repeat(number, len(items))
-                if type(record) is dict and type(record.get("has_more")) is bool:
-                    batch.pages.append((file, number, record["has_more"]))
+                if type(record) is dict and "data" in record and (has_more := _says_more(record)) is not None:
+                    batch.pages.append((file, number, has_more))
             if usages:
                 batch.add(usages, file, numbers)
     return batch
@@ -141,6 +143,18 @@ def _records_in(value: Any) -> Sequence[Any]:
     if type(value) is list and all(type(item) in (dict, list) for item in value) and not is_stream(value):
         return value
     return [value]
+
+
+def _says_more(page: dict[str, Any]) -> bool | None:
+    """Whether pages follow this one, in the usual ways of saying so. None if it does not say."""
+    holders = (page, fields(page.get("meta")), fields(page.get("pagination")))
+    said = {plain_name(key): value for holder in holders for key, value in holder.items()}
+    if type(said.get("has_more")) is bool:
+        return bool(said["has_more"])
+    if type(said.get("page")) is type(said.get("total_pages")) is int:
+        return bool(said["page"] < said["total_pages"])
+    cursors = [said[name] for name in ("next", "next_page", "next_cursor", "next_page_token") if name in said]
+    return any(cursors) if cursors else None
 
 
 def check_tag_count(tags: int) -> None:

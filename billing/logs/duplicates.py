@@ -32,7 +32,7 @@ def find_duplicates(db: Database, store: Store, rows: str) -> bool:
         f"""CREATE TEMP TABLE suspects AS SELECT * EXCLUDE part FROM (
             SELECT record, part, concat_ws(chr(0), seller, model_id, {REQUEST_ID}) AS request,
                 own_time AS time, coalesce(input_tokens, 0) AS input, {_KNOWS_INPUT} AS knows_input,
-                IF(is_incomplete, {DAY}, {HOUR}) AS reach, {_fullness(store)} AS fullness
+                IF(is_cut_short, {DAY}, {HOUR}) AS reach, {_fullness(store)} AS fullness
             FROM {rows} SEMI JOIN repeated ON hash({trimmed("id")}) = hashed
             WHERE NOT is_rejected AND {REQUEST_ID} IS NOT NULL) WHERE part = 0"""
     )
@@ -43,7 +43,7 @@ def find_duplicates(db: Database, store: Store, rows: str) -> bool:
     return bool(found)
 
 
-_KNOWS_INPUT = "(NOT is_incomplete AND input_tokens IS NOT NULL)"
+_KNOWS_INPUT = "(NOT is_cut_short AND input_tokens IS NOT NULL)"
 # A row with no time goes with the earliest of its kind. Rows with no long gap are cut each hour.
 _REPEATS = f"""
     WITH timed AS (SELECT * REPLACE (coalesce(time, min(time) OVER (PARTITION BY request, input), 0) AS time)

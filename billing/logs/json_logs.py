@@ -18,7 +18,7 @@ from billing.sources.streams import is_stream
 BYTES_FOR_A_WORKER = 4 * 2**20
 LARGEST_JOB = 8 * 2**20
 _USUAL_PACKING = 6
-_MORE_PAGES = "the page says has_more, and no page after it is in the log; fetch every page"
+_MORE_PAGES = "the page says that more follow (has_more), and the last is not in the log; fetch every page"
 
 
 def load_json(store: Store, files: Sequence[tuple[int, Input]], options: ReadingOptions) -> None:

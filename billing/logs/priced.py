@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
+from threading import RLock
 from typing import TYPE_CHECKING, Any, Self
 
 from billing.errors import InputError, UnpricedError, quoted
@@ -34,7 +35,7 @@ _FAILED = "the log cannot be priced"
 
 
 class PricedLog(Result):
-    """What `price_log` returns. It holds a database connection, so one thread at a time may use it.
+    """What `price_log` returns. Its groups may be asked for from any thread, but `db` is for one at a time.
 
     >>> log = billing.price_log("examples/usage.jsonl")
     >>> log.counts.rows == sum(log.counts[1:])
@@ -43,7 +44,7 @@ class PricedLog(Result):
 
     def __init__(self, store: Store, book: PriceBook, at: int | None, timezone: str, db: Database) -> None:
         self.book, self.timezone = book, timezone
-        self._store, self._at, self._db = store, at, db
+        self._store, self._at, self._db, self._lock = store, at, db, RLock()
         with failing_as(_FAILED):
             self._resolution = resolution = Resolution(db, store, book, at)
         self.meters, self.cards = resolution.meters, resolution.cards
@@ -93,7 +94,8 @@ class PricedLog(Result):
     def floors(self) -> dict[str, Decimal]:
         """The least that the requests which are known only in part cost. It is not in `totals`."""
         in_part = f"outcome = '{UNPRICED}' AND is_incomplete"
-        return _by_currency(whole_slices(self._resolution, (), in_part))
+        with self._lock:
+            return _by_currency(whole_slices(self._resolution, (), in_part))
 
     @cached_property
     def span(self) -> tuple[int, int] | None:
@@ -131,7 +133,7 @@ class PricedLog(Result):
         if outcome not in (PRICED, DUPLICATE, REJECTED):
             raise InputError(f"an outcome is priced, duplicate or rejected, not {quoted(outcome)}")
         names, period, where = _names(by), self._period(start, end), f"outcome = '{outcome}'"
-        with failing_as(_FAILED):
+        with self._lock, failing_as(_FAILED):
             if (
                 period == "true"
                 and not (edges or thresholds or used)
@@ -265,7 +267,7 @@ class PricedLog(Result):
         return " AND ".join(tests) or "true"
 
     def _fetch(self, query: str) -> list[Any]:
-        with failing_as(_FAILED):
+        with self._lock, failing_as(_FAILED):
             return self._db.execute(query).fetchall()
 
 

@@ -28,7 +28,7 @@ _TEXTS = ("contract_project", "seller", "model_id", "model", "service_tier", "re
 _TYPES = {
     **dict.fromkeys(("route", "described", "timeline"), "INTEGER"),
     **dict.fromkeys((*_TEXTS, "completion_window", "status"), "VARCHAR"),
-    **dict.fromkeys(("is_incomplete", "is_rejected"), "BOOLEAN"),
+    **dict.fromkeys(("is_incomplete", "is_cut_short", "is_rejected"), "BOOLEAN"),
     "slot_seconds": "BIGINT",
 }
 _ALIASED_ROUTER = (
@@ -129,7 +129,8 @@ def _load_routes(db: Database, routes: Sequence[Route], timelines: Mapping[Tarif
             usage.window,
             usage.status,
         )
-        ending = bool(usage.incomplete) and not usage.rejected, usage.rejected
+        is_incomplete = bool(usage.incomplete) and not usage.rejected
+        ending = is_incomplete, is_incomplete and not usage.unknown_key, usage.rejected
         thresholds = tariff.thresholds if tariff and tariff in timelines else ()
         rows.append(
             (

@@ -45,7 +45,7 @@ def write_rows(db: Database, store: Store, path: PathLike) -> None:
     columns = {**_BEFORE_COUNTS, **{name: f"logged_{name}" for name in store.counts}, **_AFTER_COUNTS}
     # Any other key of the user's may hold a prompt or a secret, whatever its name.
     for tag in store.tags:
-        if tag in store.seen.asked_tags or tag == "route":
+        if tag in store.seen.asked_tags:
             columns[f"tags.{tag}" if tag in columns or tag in FIELDS or doubt_about(tag) else tag] = (
                 tag_column(tag)
             )

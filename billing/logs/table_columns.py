@@ -16,7 +16,7 @@ from billing.sources.layouts import LONGEST_TAG, Layout
 from billing.sources.options import ReadingOptions
 from billing.sources.reader import RESPONSE_ROOTS
 from billing.sources.rows import CLOCK_TIME
-from billing.sources.unknown_keys import pattern_for
+from billing.sources.unknown_keys import DOUBTFUL_TEXT, pattern_for
 
 _NUMBER_TYPES = ("DOUBLE", "FLOAT", "DECIMAL", "BIGINT", "INTEGER")
 
@@ -69,6 +69,9 @@ class TableColumns:
                 self.ours[f"tag:{tag}"] = f"coalesce({', '.join(texts)})"
         for key, doubt in layout.doubtful.items():
             self._odd.append(f"regexp_matches({columns[key].text}, {literal(pattern_for(doubt))})")
+        for key in [key for key in layout.others if columns[key].is_nested]:
+            self._odd.append(f"regexp_matches({columns[key].text}, {literal(DOUBTFUL_TEXT)})")
+        self._odd += (f"{columns[key].sql} IS NOT NULL" for key in layout.id_keys if columns[key].is_nested)
         self._odd += (_holds_object(key, columns[key]) for key in columns if _may_hold_object(key, layout))
 
     @property
@@ -142,5 +145,5 @@ def _may_hold_object(key: str, layout: Layout) -> bool:
 def _holds_object(key: str, column: TableColumn) -> str:
     if column.is_nested or ("." in key and key.partition(".")[0] in RESPONSE_ROOTS):
         return f"{column.sql} IS NOT NULL"
-    is_json = rf"regexp_matches({column.sql}, '^\s*(\{{\s*\"|\[\s*[^\]])')"
+    is_json = rf"regexp_matches({column.sql}, '^\s*(\{{\s*[\"'']|\[\s*[^\]])')"
     return is_json if column.kind == "VARCHAR" else "false"

@@ -23,6 +23,7 @@ from billing.sources.options import ReadingOptions
 from billing.sources.reader import RESPONSE_ROOTS, WRAPPED, RecordReader
 
 _EXPECTED = "a model and token counts (--map names other columns)"
+_OBJECTS = ("request", "response", "usage", "extra")  # read under these names, however they are headed
 _ROWS_FOR_A_WORKER = 20_000
 _LINE = f"_place & {(1 << FILE_SHIFT) - 1}"
 
@@ -100,7 +101,6 @@ def _load(
     if layout.totals_key:
         raise InputError(f"{label}: {layout.totals_problem}")
     table = TableColumns(cells, columns, layout, options)
-    store.seen.update(reader.rows.seen)
     store.seen.note_dates(cells.dates, cells.order)
     counts = [name for name in table.ours if name in BY_COLUMN]
     # What a row's description depends on: its texts, and whether it has counts, and any above zero.
@@ -117,11 +117,13 @@ def _load(
     ).fetchall()
     if plain := [found[2:] for found in kinds if not found[0]]:
         _add_plain_rows(store, reader, rows, list(table.ours), layout, plain)
+    store.seen.update(reader.rows.seen)
     if odd_rows := sum(found[1] for found in kinds if found[0]):
         if plain:
             source = f"{source} SEMI JOIN (SELECT _place FROM {rows} WHERE is_odd) USING (_place)"
         options = options._replace(date_order=cells.order, decimal_mark=table.decimal_mark)
-        jobs = (Job([(0, block)], options, True) for block in _as_json(store, source, columns, layout.keys))
+        read = [*layout.keys, *(key for key in layout.others if columns[key].is_nested)]
+        jobs = (Job([(0, block)], options, True) for block in _as_json(store, source, columns, read))
         for batch in map_in_order(read_job, jobs, min(store.workers, odd_rows // _ROWS_FOR_A_WORKER)):
             add_batch(store, batch, "line", _LINE.replace("_place", "line"))
 
@@ -189,7 +191,8 @@ def _needed(keys: list[str], read: list[str]) -> list[str]:
 def _wanted(reader: RecordReader, sheet: Sheet) -> dict[str, str]:
     """The sheet's name for each column that matters, by its heading, unless another has that too."""
     names = {
-        heading if plain_name(heading) == name else name: name for name, heading in sheet.columns.items()
+        heading if plain_name(heading) == name and name not in _OBJECTS else name: name
+        for name, heading in sheet.columns.items()
     }
     return {key: names[key] for key in _needed(list(names), reader.rows.layout(names, WRAPPED).keys)}
 

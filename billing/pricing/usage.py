@@ -30,6 +30,7 @@ class Usage(Struct, gc=False):
     host: str | None = None
     status: str | None = None
     tags: dict[str, str] | None = None
+    unknown_key: str | None = None  # the key that makes it incomplete, if it was not cut short
     problem: BillingError | None = None  # why the record cannot be read
     unread_cost: str | None = None  # a stated cost that is no amount, as it is written
     cloud: str | None = None  # the one whose marks the record bears

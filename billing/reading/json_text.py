@@ -1,6 +1,8 @@
 """JSON text as values, with each fractional number a `Decimal`."""
 
 import json
+from ast import literal_eval
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -31,10 +33,9 @@ def parse_line(text: bytes | str) -> Any:
 
 
 def unwrapped(value: Any) -> Any:
-    """What the value holds, if it is an object or a list written as JSON text; else the value itself."""
+    """What the value holds, if it is an object or a list written as text; else the value itself."""
     if type(value) is str and value.lstrip().startswith(("{", "[")):
-        try:
-            return parse_line(value)
-        except InputError:
-            pass
+        with suppress(InputError, ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            # pandas writes an object into a CSV file as Python would print it.
+            return literal_eval(value) if value.startswith(("{'", "[{'")) else parse_line(value)
     return value

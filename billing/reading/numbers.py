@@ -4,6 +4,7 @@ to put the column's name before it."""
 import re
 from collections.abc import Iterable
 from decimal import Decimal
+from numbers import Integral
 from typing import Literal
 
 from billing.errors import InputError, quoted
@@ -48,8 +49,10 @@ def read_count(value: object, mark: DecimalMark | None = None, fractional: bool 
         # Nobody writes a count to three decimal places with a comma, so 12,000 needs no other evidence.
         is_clear = fractional or re.fullmatch(r"\d{1,3},\d{3}", figure)
         number = _figure(figure, mark or ("." if is_clear else None), value)
-    elif isinstance(value, int | float | Decimal) and not isinstance(value, bool):
-        number = Decimal(repr(value) if isinstance(value, float) else value)
+    elif isinstance(value, float | Decimal):
+        number = Decimal(str(value))
+    elif isinstance(value, Integral) and not isinstance(value, bool):
+        number = Decimal(int(value))
     if number is None or not number.is_finite() or number < 0:
         raise InputError(f"{_shown(value)} is not a {'' if fractional else 'whole '}number of zero or more")
     if number > MAX_COUNT:

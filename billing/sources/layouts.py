@@ -19,13 +19,16 @@ from billing.sources.unknown_keys import Doubt, doubt_about
 DIALECTS = (opengateway.DIALECT, opentelemetry.DIALECT, flat_log.DIALECT, litellm.DIALECT)
 LONGEST_TAG = 200
 
+_OPTIONAL = {*BY_COLUMN, "service_tier", "region"} - {"input_tokens", "output_tokens"}
 _TAG_PLACES = ("tags.", "", "metadata.", "attributes.", "request.metadata.", "response.metadata.")
 _SECRET = re.compile(r"(^|_)(api_?key|key|token|secret|passw(or)?d|authorization|bearer|cookie|headers?)$")
 _CONVERSATION = re.compile(
     r"(^|_)(prompts?|messages?|content|text|completions?|inputs?|outputs?|instructions|system|query|question"
     r"|answer|reply|request|response|body|choices|arguments)(_\d+)?$"
 )
-_HOLDS_COUNTS = re.compile(r"usage|tokens?(_|$)|details$|metadata$|^tags$")
+_HOLDS_COUNTS = re.compile(
+    r"usage|tokens?(_|$)|^tags$|(details|metadata|params|parameters|options|stats|metrics|breakdown|request_body)$"
+)
 
 
 @dataclass(eq=False)
@@ -39,6 +42,7 @@ class Layout:
     unasked: frozenset[str]  # the tags that are neither asked for nor in a `tags` object
     doubtful: dict[str, Doubt]  # keys that no dialect knows, and that could change the price
     holders: list[str]  # keys at which an object would have to be looked into
+    others: list[str]  # keys at which only a real object, and not its JSON text, is looked into
     day: str | None  # the key of the date, if the time's key may hold only a clock time
     cache_outside: list[str]  # if one of these has a value, the first key for the input leaves out the cache
     thoughts: list[str]
@@ -128,10 +132,11 @@ class Names:
                 [field, *(n for each in dialects for n in each.names.get(field, "").split())]
             )
             known.update(names)
-            if field in self._mapped_fields:
-                fields[field] = everything.get(self._mapped_fields[field], [])
-            else:
-                fields[field] = _keys_of(names, free)
+            fields[field], mapped = _keys_of(names, free), self._mapped_fields.get(field)
+            if mapped is not None:
+                # One more name for a count or a tier must not hide the usual ones in other rows.
+                usual = fields[field] if mapped and field in _OPTIONAL else []
+                fields[field] = [*everything.get(mapped, []), *usual]
         others = [key for name, same in free.items() if name not in known for key in same]
         asked = {tag: _keys_of(names, everything) for tag, names in self._tag_names.items()}
         tags, unasked = self._other_tags([key for same in free.values() for key in same], others, asked)
@@ -146,6 +151,7 @@ class Names:
             unasked=unasked,
             doubtful={key: doubt for key in others if not _is_tagged(key) and (doubt := doubt_about(key))},
             holders=[key for key in named if self.is_holder(key, key in own)],
+            others=[key for key in (*others, *fields["status"]) if _may_have_counts(key)],
             day=free["date"][0]
             if "date" in free and "time" in free and free["time"][0] in fields["timestamp"]
             else None,
@@ -169,8 +175,12 @@ class Names:
         return safe, frozenset(unasked.difference(asked))
 
 
+def _may_have_counts(key: str) -> bool:
+    return not (_is_tagged(key) or _CONVERSATION.search(plain_name(key)) or key == "extra")
+
+
 def _is_tagged(key: str) -> bool:
-    return plain_name(key).startswith("tags_")
+    return key[:5].lower() == "tags."
 
 
 def _plain_names(names: Iterable[str]) -> list[str]:
@@ -197,6 +207,6 @@ _KNOWN_PATHS = [
     path
     for dialect in DIALECTS
     if dialect.applies is None
-    for path in " ".join([*dialect.names.values(), dialect.known, dialect.reads]).split()
+    for path in " ".join([*dialect.names.values(), dialect.known]).split()
 ]
 _KNOWN, _KNOWN_HOLDERS = frozenset(_plain_names([*FIELDS, *_KNOWN_PATHS])), _holders_of(_KNOWN_PATHS)

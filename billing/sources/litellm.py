@@ -6,6 +6,7 @@ from billing.pricing.usage import Usage
 from billing.sources.dialect import Dialect, within
 
 PROVIDER = "custom_llm_provider"
+_BREAKDOWN = "metadata.cost_breakdown cost_breakdown"
 
 
 def _used(names: str) -> str:
@@ -22,9 +23,9 @@ def _adjust(usage: Usage, texts: Mapping[str, str]) -> None:
 DIALECT = Dialect(
     {
         "provider": PROVIDER,
-        "service_tier": f"{_used('service_tier')} metadata.cost_breakdown.service_tier",
+        "service_tier": f"{_used('service_tier')} {within(_BREAKDOWN, 'service_tier')}",
         "speed": _used("speed"),
-        "region": _used("inference_geo"),
+        "region": f"{_used('inference_geo')} {within(_BREAKDOWN, 'data_residency')}",
         "cache_read_tokens": _used(
             "cache_read_input_tokens prompt_tokens_details.cached_tokens prompt_cache_hit_tokens"
         ),
@@ -43,6 +44,7 @@ DIALECT = Dialect(
         ),
     },
     known=_used(
+        "prompt_tokens_details.cached_tokens_details.text_tokens server_tool_use.tool_search_requests "
         "prompt_cache_miss_tokens prompt_tokens_details.image_tokens "
         "prompt_tokens_details.cache_creation_token_details.ephemeral_5m_input_tokens"
     ),

@@ -6,8 +6,8 @@ from typing import Any
 from billing.errors import UnpricedError
 from billing.pricing.usage import Usage
 from billing.sources.counts import CountKeys, check_total
-from billing.sources.paths import Record, fields, value_at
-from billing.sources.source import GATEWAY_KEYS, Source, stated_by, usage_of
+from billing.sources.paths import Record, fields, items_at, value_at
+from billing.sources.source import GATEWAY_KEYS, Source, stated_by, text_of, usage_of
 
 _WRITES = "prompt_tokens_details.cache_creation_token_details"
 _USAGE = CountKeys(
@@ -40,6 +40,8 @@ _USAGE = CountKeys(
     "completion_tokens_details.text_tokens completion_tokens_details.reasoning_tokens reasoning_tokens "
     "completion_tokens_details.rejected_prediction_tokens "
     "server_tool_use_details.tool_calls_requested server_tool_use_details.tool_calls_executed "
+    "prompt_tokens_details.cached_tokens_details.text_tokens prompt_tokens_details.tool_use_tokens "
+    "server_tool_use.tool_search_requests input_tokens output_tokens iterations inference_geo "
     "service_tier deferred_tools_details cost_details",
 )
 _USUAL_KEYS = frozenset(
@@ -90,6 +92,10 @@ def _add_other_providers(usage: Usage, body: Record, used: Record) -> None:
         stated_by(usage, used)
     if usage.tier is None and isinstance(used.get("service_tier"), str):
         usage.tier = used["service_tier"]
+    usage.region = text_of(used.get("inference_geo"))
+    # LiteLLM adds Anthropic's passes into its counts, whichever model made them.
+    if any(value_at(each, "type") not in ("message", "compaction") for each in items_at(used, "iterations")):
+        usage.incomplete = "the response's counts include those of another model; price Anthropic's own body"
     mark_deferred_tools(usage, used)
     if "audio_seconds" in usage.counts:
         # Mistral's total has the tokens that the audio came to, but it bills the audio by its length.

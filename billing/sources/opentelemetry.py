@@ -25,7 +25,10 @@ DIALECT = Dialect(
         "cache_write_tokens": _attributes(
             "gen_ai.usage.cache_creation.input_tokens gen_ai.usage.cache_write.input_tokens"
         ),
-        "reasoning_tokens": _attributes("gen_ai.usage.reasoning.output_tokens gen_ai.usage.reasoning_tokens"),
+        "reasoning_tokens": _attributes(
+            "gen_ai.usage.reasoning.output_tokens gen_ai.usage.reasoning_tokens "
+            "gen_ai.usage.details.reasoning_tokens llm.usage.reasoning_tokens"
+        ),
         "total_tokens": _attributes("gen_ai.usage.total_tokens llm.usage.total_tokens"),
     }
 )

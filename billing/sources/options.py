@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from billing.errors import InputError, did_you_mean, quoted
+from billing.meters import METERS
 from billing.reading.headings import plain_name
 from billing.reading.numbers import DecimalMark
 from billing.reading.times import zone
@@ -50,6 +51,10 @@ def _our_name(ours: str, theirs: str) -> str:
     name = plain_name(ours)
     if theirs:
         name = _SHORT_NAMES.get(name, name)
-    if not name or (theirs and name not in FIELDS and name.endswith(("tokens", "token"))):
+    if not name or (
+        theirs
+        and name not in FIELDS
+        and (name.endswith(("tokens", "token")) or ("_" in name and name in METERS))
+    ):
         raise InputError(f"--map: {quoted(ours)} is not one of our columns.{did_you_mean(name, FIELDS)}")
     return name

@@ -122,10 +122,17 @@ class RecordReader:
         self, record: Record, plan: _Plan, usage: Usage, layout: Layout | None, request: Any
     ) -> Usage:
         """Join a response's usage with what the keys around it say."""
-        if usage.problem or self._maps_tokens or record.get(litellm.PROVIDER):
+        if usage.problem or usage.rejected or self._maps_tokens or record.get(litellm.PROVIDER):
             # The caller's own names for the counts, and LiteLLM's counts, stand even beside a response.
             flat = self._flat(record, plan)
-            if "input_tokens" in flat.counts or (self._maps_tokens and flat.problem):
+            is_used = any(flat.counts.values()) or not usage.rejected
+            if ("input_tokens" in flat.counts and is_used) or (self._maps_tokens and flat.problem):
+                flat.tier, flat.region = flat.tier or usage.tier, flat.region or usage.region
+                if not self._maps_tokens:
+                    flat.counts = {
+                        **usage.counts,
+                        **{name: n for name, n in flat.counts.items() if n or name not in usage.counts},
+                    }
                 return self._finished(flat, record, request)
         suggested = usage.provider
         if layout:
@@ -162,7 +169,8 @@ class RecordReader:
         for part in (usage, *usage.extra):
             found = part.counts.pop(UNKNOWN, ())
             leave_floor(part, (key for key in found if settled.isdisjoint(_endings(key.path))))
-            usage.incomplete = usage.incomplete or part.incomplete
+            if part.incomplete and not usage.incomplete:
+                usage.incomplete, usage.unknown_key = part.incomplete, part.unknown_key
         for part in usage.extra:
             part.incomplete = None
 
@@ -214,7 +222,8 @@ def _read_inside(response: Any) -> Usage:
 def _unreadable(body: Record, error: BillingError) -> Usage:
     """With its id, an unfinished response can be told for a duplicate of the finished one."""
     model, response_id = text_of(body.get("model")) or "", text_of(body.get("id"))
-    return Usage(model, {}, id=response_id, problem=error.with_traceback(None))
+    tier = text_of(body.get("service_tier"))
+    return Usage(model, {}, id=response_id, tier=tier, problem=error.with_traceback(None))
 
 
 def _doubt_added_counts(usage: Usage, row: Usage, layout: Layout, mapped: Mapping[str, str]) -> None:

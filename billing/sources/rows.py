@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from billing.errors import InputError
 from billing.meters import BY_COLUMN
 from billing.pricing.usage import Usage
+from billing.reading.headings import plain_name
 from billing.reading.json_text import unwrapped
 from billing.reading.numbers import is_absent, read_amount, read_count
 from billing.reading.times import read_time, zone
@@ -29,6 +30,7 @@ T = TypeVar("T")
 CLOCK_TIME = r"\d\d?:.*"
 MOST_REMEMBERED = 2048
 _DEEPEST = 6
+_REQUIRED = ("input_tokens", "output_tokens")
 
 
 @dataclass
@@ -71,14 +73,16 @@ class RowReader:
             return layout
         layout = self.names.layout(keys, own_keys)
         self.seen.mapped.update(
-            name for name in self.options.columns if name in layout.fields or name in layout.tags
+            name
+            for name in self.options.columns
+            if plain_name(self.options.columns[name]) in map(plain_name, layout.keys)
         )
         self.seen.asked_tags |= layout.tags.keys() - layout.unasked
         return remember(self._layouts, key, layout)
 
     def read(self, row: Record, layout: Layout) -> Usage:
         """A count that the row lacks is not in `counts`. A cell that cannot be read is its `problem`."""
-        if layout.holders and (flat := self._flattened(row, layout)):
+        if (layout.holders or layout.others) and (flat := self._flattened(row, layout)):
             row, layout = flat, self.layout(flat, layout.own_keys)
         try:
             description = layout.descriptions[layout.texts_of(row)]
@@ -101,7 +105,7 @@ class RowReader:
         if layout.cost_keys:
             self._add_stated_cost(usage, row, layout)
         for key, doubt in layout.doubtful.items():
-            if (value := row[key]) and is_in_use(value, doubt):
+            if (value := row[key]) is not None and is_in_use(value, doubt):
                 usage.counts.setdefault(UNKNOWN, []).append(UnknownKey(key, value, doubt))
         return usage
 
@@ -115,7 +119,7 @@ class RowReader:
         usage.tier, usage.requested_tier = texts["service_tier"], texts["requested_tier"]
         usage.region, usage.window = texts["region"], texts["completion_window"]
         # Anthropic reports fast mode as a speed, and leaves the service tier as standard.
-        if (speed := (texts["speed"] or "").lower()) in TIERS and "service_tier" not in self.options.columns:
+        if (speed := (texts["speed"] or "").lower()) in TIERS:
             usage.tier = speed
         for dialect in DIALECTS:
             keys = {name: key for name, key in layout.dialect_keys.items() if name in dialect.reads.split()}
@@ -123,6 +127,7 @@ class RowReader:
                 dialect.adjust(
                     usage, {name: text for name, key in keys.items() if (text := text_of(row[key]))}
                 )
+        self.seen.asked_tags.update(usage.tags or ())
         if "provider" in self.options.columns:
             usage.provider = texts["provider"]
         if re.fullmatch(r"\d{1,9}", texts["format"] or "", re.ASCII) and int(texts["format"] or 0) > FORMAT:
@@ -142,7 +147,8 @@ class RowReader:
                 except InputError as error:
                     usage.problem = usage.problem or InputError(f"{key} {error}")
                     continue
-            if count is not None and name not in counts:
+            # A zero under one name does not hide a count under another.
+            if count is not None and (name not in counts or not (counts[name] or name in _REQUIRED)):
                 counts[name] = count
         if layout.has_other_counts:
             _settle_input(counts, row, layout)
@@ -158,6 +164,8 @@ class RowReader:
             try:
                 usage.at = read_time(value, self._zone, self._order)
             except InputError as error:
+                if key.lower() == "time" and re.fullmatch(r"\d{1,6}(\.\d+)?", text_of(value) or ""):
+                    continue  # how long the request took
                 usage.problem = usage.problem or InputError(f"{key} {error}")
                 return
             if usage.at is not None:
@@ -176,8 +184,8 @@ class RowReader:
     def _flattened(self, row: Record, layout: Layout) -> Record | None:
         """The row with what matters of its objects under dotted keys. None if it has no such object."""
         flat: dict[str, Any] | None = None
-        for key in layout.holders:
-            if inner := fields(unwrapped(row[key])):
+        for key in layout.holders + [key for key in layout.others if type(row[key]) is dict]:
+            if (flat is None or key in flat) and (inner := fields(unwrapped(row[key]))):
                 flat = dict(row) if flat is None else flat
                 del flat[key]
                 self._flatten(inner, key, key.partition(".")[0] in layout.own_keys, flat, 1)

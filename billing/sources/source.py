@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
+from hashlib import blake2b
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from billing.errors import InputError
@@ -50,7 +52,11 @@ def text_of(value: Any) -> str | None:
         return str(value).lower()
     if isinstance(value, int | float | Decimal) and abs(Decimal(value).adjusted()) < 100:
         return str(value).removesuffix(".0")  # pandas makes floats of a column that has gaps
-    return f"<{type(value).__name__}>"
+    if isinstance(value, Integral):
+        return str(value) if abs(int(value)) < 10**100 else "<number>"
+    # An object may hold a prompt, so it is told from another by a digest.
+    digest = blake2b(repr(value).encode(errors="replace"), digest_size=8).hexdigest()
+    return f"<{type(value).__name__} {digest}>"
 
 
 def stated_by(usage: Usage, used: Record) -> None:

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from billing.errors import InputError
+from billing.errors import InputError, quoted
 from billing.meters import METERS
 from billing.pricing.usage import Usage
 from billing.reading.headings import plain_name
 from billing.reading.numbers import read_amount, read_count
 
 # What a key could be: tokens at a rate of their own, something billed on top, a total that the known counts
-# do not reach, a tier, or a switch for one.
-Doubt = Literal["rate", "addition", "total", "tier", "switch"]
+# do not reach, a tier, or a switch for one. A bare `batch` of 1 is more likely a number than a switch.
+Doubt = Literal["rate", "addition", "total", "tier", "switch", "bare switch"]
 
 
 def _words(text: str) -> frozenset[str]:
@@ -29,13 +30,20 @@ _LIMITS_AND_PRICES = _words(
     "cost costs price usd savings saved discount"
 )
 _NOT_COUNTS = _LIMITS_AND_PRICES | _words(
-    "time latency ms ns us ttft ttl at timeout age "
+    "time timestamp latency elapsed took ms millis ns us ttft ttl at timeout age expires expiry "
+    "similarity confidence top status query tag name chars "
     "id ids key hash version index size bytes width height score results effort level enabled"
 )
-_LENGTHS = _words("duration seconds sec s")  # a timing, except of audio or video
+_LENGTHS = _words("duration seconds secs sec s")  # a timing, except of audio or video
 _FASTER = _words("fast priority ultrafast")
 TIERS = _FASTER | _words("flex batch scale")
+_NAMES_FOR_TIER = ({"service", "level"}, {"traffic", "type"})
+_MODE_WORDS = _words("mode api processing inference billing request")
+_PLANS = _words("customer user account support plan subscription membership")  # their tiers are not the API's
 _SWITCH_WORDS = _words("is use used mode api tier processing")
+_ON = {"switch": _words("true yes t y 1 1.0"), "bare switch": _words("true yes")}
+# Whatever object has a doubtful key in it has one of these in its text.
+DOUBTFUL_TEXT = f"(?i){'|'.join(sorted({*_RATES, *_ADDITIONS, *TIERS, 'tier', 'speed', 'code'}))}"
 
 
 class UnknownKey(NamedTuple):
@@ -48,10 +56,11 @@ class UnknownKey(NamedTuple):
 def doubt_about(path: str, in_usage: bool = False) -> Doubt | None:
     """Why the key could change a price, going by its name: `doubt_about("kv_cache_hits")` is "rate"."""
     words, last = (set(plain_name(name).split("_")) for name in (path, path.rpartition(".")[2]))
-    if last & {"tier", "speed"} and not last & TIERS:
-        return "tier"
+    is_mode = "mode" in last and last <= _MODE_WORDS
+    if (last & {"tier", "speed"} or last in _NAMES_FOR_TIER or is_mode) and not last & TIERS:
+        return None if words & _PLANS else "tier"
     if len(last & TIERS) == 1 and last <= TIERS | _SWITCH_WORDS and last != {"priority"}:
-        return "switch"
+        return "switch" if len(last) > 1 else "bare switch"
     is_no_count = words & _NOT_COUNTS or (words & _LENGTHS and not words & {"audio", "video"})
     # `ttl_24h_tokens` counts tokens, whatever else its name says.
     if words & _LIMITS_AND_PRICES if plain_name(path).endswith("_tokens") else is_no_count:
@@ -65,8 +74,12 @@ def is_in_use(value: Any, doubt: Doubt) -> bool:
     """Whether the value is a count that is not zero, or chooses a tier."""
     if doubt == "tier":
         return isinstance(value, str) and not TIERS.isdisjoint(plain_name(value).split("_"))
-    if doubt == "switch":
-        return value is True or (isinstance(value, str) and value.strip().lower() in ("true", "yes"))
+    if doubt in _ON:
+        return (
+            isinstance(value, str | int | Decimal | float) and quoted(value).strip("' ").lower() in _ON[doubt]
+        )
+    if type(value) is int:
+        return value != 0
     try:
         return bool(read_amount(value, "." if "," not in str(value)[-3:] else ","))
     except (InputError, ValueError):
@@ -75,8 +88,8 @@ def is_in_use(value: Any, doubt: Doubt) -> bool:
 
 def pattern_for(doubt: Doubt) -> str:
     """A regular expression that finds something in the text of every value that `is_in_use`."""
-    if doubt in ("tier", "switch"):
-        return f"(?i){'|'.join(sorted(TIERS) if doubt == 'tier' else ['true', 'yes'])}"
+    if doubt == "tier" or doubt in _ON:
+        return f"(?i){'|'.join(sorted(_ON.get(doubt, TIERS)))}"
     return r"^[^a-z]*(usd|eur|gbp)?[^a-z]*[1-9][^a-z]*(e[^a-z]*|usd|eur|gbp)?$"
 
 
@@ -89,7 +102,7 @@ def leave_floor(usage: Usage, keys: Iterable[UnknownKey]) -> None:
         if doubt == "rate":
             side = "output" if {"output", "completion"} & set(plain_name(path).split("_")) else "input"
             _take_out(usage.counts, side, value)
-        elif doubt in ("tier", "switch") and _FASTER.isdisjoint(plain_name(f"{path} {value}").split("_")):
+        elif doubt in ("tier", *_ON) and _FASTER.isdisjoint(plain_name(f"{path} {value}").split("_")):
             _take_out(usage.counts, "input", None)
             _take_out(usage.counts, "output", None)
     name = keys[0].path[:100]
@@ -97,13 +110,14 @@ def leave_floor(usage: Usage, keys: Iterable[UnknownKey]) -> None:
         cause, naming = "is more than the input and the output together", "map the count that is missing"
     else:
         cause, naming = "could change the price, but is not a known key", f"name it with --map OURS={name}"
+    usage.unknown_key = None if usage.incomplete else name
     usage.incomplete = usage.incomplete or f"{name} {cause} ({naming}, or dismiss it with --map {name}=)"
 
 
 def _repeats_tier(key: UnknownKey, usage: Usage) -> bool:
     tier = (usage.tier or "").lower()
     named = plain_name(key.value if key.doubt == "tier" else key.path).split("_")
-    return key.doubt in ("tier", "switch") and (tier in named or (tier in _FASTER and "fast" in named))
+    return key.doubt in ("tier", *_ON) and (tier in named or (tier in _FASTER and "fast" in named))
 
 
 def _take_out(counts: dict[str, Any], side: str, most: Any) -> None:

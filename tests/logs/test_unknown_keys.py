@@ -33,6 +33,10 @@ UNKNOWN = [
     (row(input_token_details={"cache_read": 600}), "input_token_details.cache_read", LESS_600),
     (row(metadata={"cached_prompt_tokens": 600}), "metadata.cached_prompt_tokens", LESS_600),
     (row(response_metadata={"service_tier": "priority"}), "response_metadata.service_tier", COST),
+    (row(is_batch=1), "is_batch", 0),
+    (row(mode="batch"), "mode", 0),
+    (row(cache_hit=600), "cache_hit", LESS_600),
+    (row(params={"service_tier": "flex"}), "params.service_tier", 0),
     (row(cache_write_5m_tokens=600), "cache_write_5m_tokens", COST),
     (chat(cache_ttl_24h_tokens=600), "usage.cache_ttl_24h_tokens", LESS_600),
     (chat(kv_cache_hit_token_count=600), "usage.kv_cache_hit_token_count", LESS_600),
@@ -81,6 +85,14 @@ def test_a_key_that_is_named_or_that_a_total_explains_is_priced(write, record, c
 
 
 HARMLESS = {
+    "thinking_secs": 2.5,
+    "search_took": 12,
+    "cache_similarity": 0.9,
+    "search_top_k": 5,
+    "batch": 1,
+    "search_query": "90210",
+    "support_tier": "priority",
+    "cache_status": 200,
     "cache_lookup_ms": 12,
     "search_latency": 0.3,
     "time_to_first_audio": 1,
