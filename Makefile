@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-spark notebooks save-notebooks benchmarks format schema
+.PHONY: demo test test-spark notebooks save-notebooks benchmarks format schema prices
 
 demo: .venv/with-base
 	$(BIN)/billing quote gpt-5.6-sol claude-sonnet-4-6 deepseek/deepseek-v4.1-flash-ultrafast \
@@ -38,6 +38,9 @@ format: .venv/with-dev
 
 schema: .venv/with-base
 	$(BIN)/python -m billing.tables.schema > price_tables/schema.json
+
+prices: .venv/with-bench
+	$(BIN)/python -m billing.upkeep.importers.bundling
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

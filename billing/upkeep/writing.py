@@ -60,11 +60,14 @@ def table_document(path: PathLike, table: Data, comment: str = "") -> Document:
 def write_documents(documents: Iterable[Document], in_force_at: int = 0) -> None:
     """Returns no sooner than `in_force_at`, so that what the caller prices next gets the new versions."""
     for document in documents:
-        path = Path(document.name)
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"{path.parent}: cannot be used as a folder: {error.strerror}") from None
-        with replacing(path) as draft:
-            draft.write_text(document.text, encoding="utf-8")
+        write_lines(Path(document.name), [document.text.removesuffix("\n")])
     time.sleep(max(in_force_at - time.time(), 0))
+
+
+def write_lines(path: Path, lines: Iterable[object]) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{path.parent}: cannot be used as a folder: {error.strerror}") from None
+    with replacing(path) as draft:
+        draft.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")

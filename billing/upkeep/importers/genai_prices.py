@@ -181,7 +181,7 @@ def _provider_listings(provider: _GenaiProvider) -> Iterator[Listing | Omission]
         yield Omission(provider.id, "*", False, "prices borrowed from other providers", ", ".join(others))
     addresses = written_out(provider.api_pattern.removesuffix("(?:/|$)"))
     hosts = [host[1] for address in addresses if (host := re.fullmatch(r"https://([\w.-]+\w)", address))]
-    cites = provider.pricing_urls[0] if provider.pricing_urls else None
+    cites = provider.pricing_urls[0] if provider.pricing_urls else ""
     models = []
     for position, entry in enumerate(provider.models, 1):
         try:
@@ -190,7 +190,7 @@ def _provider_listings(provider: _GenaiProvider) -> Iterator[Listing | Omission]
             yield Listing(provider.id, str(entry.get("id", f"model {position}"))).refuse(error)
     owner = first_match([model.match for model in models])
     for position, model in enumerate(models):
-        listing = Listing(provider.id, model.id, hosts=hosts, cites=cites)
+        listing = Listing(provider.id, model.id, hosts=hosts, source=cites)
         listing.facts = {
             "name": model.name,
             "status": "deprecated" if model.deprecated else None,

@@ -1,6 +1,6 @@
 """Adds a source's current prices after those of earlier imports, so that no past cost changes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -27,8 +27,9 @@ class ImportHistory:
     `beneath` holds the tables of a source that this one wins over: a model taken from it brings its past.
     """
 
-    def __init__(self, own: Sequence[Document], beneath: Sequence[Document], now: int) -> None:
-        self.now = now
+    def __init__(self, own: Sequence[Document], beneath: Sequence[Document]) -> None:
+        self.now = to_instant(None)
+        self.beneath = beneath
         self.models: dict[Name, Data] = {
             (table.provider, model): data for table in own for model, data in table.data["models"].items()
         }
@@ -38,21 +39,25 @@ class ImportHistory:
         self._names = {(table.provider, name) for table in self.before.documents for name in table.ids}
         self._own_ids = {(table.provider, name): id for table in own for name, id in table.ids.items()}
         self._hosts = {(table.provider, host) for table in own for host in listed(table.header.get("hosts"))}
-        self._bundled = bundled_documents()
+        self._bundled = [table for table in bundled_documents() if not table.imported]
 
-    def add(self, listing: Listing, source: str) -> None:
+    def add(self, listings: Iterable[Listing]) -> None:
+        for listing in listings:
+            self._add(listing)
+
+    def _add(self, listing: Listing) -> None:
         """An alias has no dates, so one that has meant another model becomes a model with its own past."""
         provider = listing.provider
         self._hosts |= {(provider, host) for host in listing.hosts}
         names = [
             name
-            for name in (listing.id, *listing.aliases)
+            for name in listing.names
             # A listing with no price ends this source's own earlier one, and leaves another source's alone.
             if (listing.priced or (provider, name) in self._own_ids) and self._may_move(listing, name)
         ]
         aliases = [name for name in names if listing.id in names and self._may_be_alias(listing, name)]
         for name in (name for name in names if name not in aliases):
-            self._add_model(listing, name, aliases if name == listing.id else [], source)
+            self._add_model(listing, name, aliases if name == listing.id else [])
             if (owner := self._own_ids.get((provider, name), name)) != name:
                 data = self.models[provider, owner]
                 others = [alias for alias in listed(data.get("aliases")) if alias != name]
@@ -106,12 +111,12 @@ class ImportHistory:
         earlier = self.earlier(listing.provider, name)
         return name != listing.id and (earlier is None or earlier.model.id == listing.id)
 
-    def _add_model(self, listing: Listing, name: str, aliases: list[str], source: str) -> None:
+    def _add_model(self, listing: Listing, name: str, aliases: list[str]) -> None:
         key = listing.provider, name
         _, history = self._old_entry(*key)
         aliases = list(dict.fromkeys([*listed(self.models.get(key, {}).get("aliases")), *aliases]))
         coming = _after(history, _periods(listing), self.now) if history else _periods(listing)
-        prices = appended(history, coming, self.now, source)
+        prices = appended(history, coming, self.now, listing.source)
         self.models[key] = {**listing.facts, "aliases": aliases, "prices": prices}
 
     def _old_entry(self, provider: str, name: str) -> tuple[bool, list[Data]]:

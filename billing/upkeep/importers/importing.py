@@ -1,53 +1,25 @@
 """A source's listings written out as price tables, with a list of all that was left out."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from billing.errors import InputError, quoted
-from billing.meters import MAX_COUNT
 from billing.pricing.book import PriceBook
-from billing.reading.files import PathLike, parse_json, read_text, replacing
-from billing.reading.times import to_instant
+from billing.reading.files import PathLike, parse_json, read_text
 from billing.render.report import Column, Report, Table
 from billing.render.result import Result
 from billing.tables.loading import Document, read_document
 from billing.upkeep.differences import PriceChanges
-from billing.upkeep.importers import genai_prices, litellm
 from billing.upkeep.importers.history import ImportHistory, Name
-from billing.upkeep.importers.listing import MALFORMED, Listing, Omission
-from billing.upkeep.writing import table_document, write_documents
+from billing.upkeep.importers.listing import Omission
+from billing.upkeep.importers.sources import SOURCES, SourcePrices
+from billing.upkeep.writing import table_document, write_documents, write_lines
 
 _COMMENT = """Converted by `billing prices import`, and not reviewed. Put your own prices in another file.
 Prices: {}"""
-
-
-class _Importer(NamedTuple):
-    installed: Callable[[], object]
-    listings: Callable[[object, str], Iterable[Listing | Omission]]
-    credit: str
-    # Of two imported tables the later by name wins, and genai-prices has the past prices that litellm lacks.
-    file_prefix: str
-
-
-SOURCES = {
-    "genai-prices": _Importer(
-        genai_prices.installed_data,
-        genai_prices.listings,
-        "Pydantic Services Inc. and contributors, MIT licence, https://github.com/pydantic/genai-prices",
-        "2-genai-prices",
-    ),
-    "litellm": _Importer(
-        litellm.installed_data,
-        litellm.listings,
-        "Berri AI and contributors, MIT licence, https://github.com/BerriAI/litellm",
-        "1-litellm",
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -116,92 +88,46 @@ def import_prices(source: str, folder: PathLike, file: PathLike | None = None) -
     """
     if source not in SOURCES:
         raise InputError(f"unknown source {quoted(source)}; use {' or '.join(SOURCES)}")
-    label, data = _read(source, file)
-    listings, omissions = _one_listing_each(SOURCES[source].listings(data, str(file or label)))
-    priced = [listing for listing in listings if listing.priced]
-    if not priced:
-        example = f": {omissions[0]}" if omissions else ""
-        raise InputError(f"{file or label} has no model that can be imported{example}")
-    stem = Path(folder).expanduser() / SOURCES[source].file_prefix
-    own = _old_tables(stem)
-    outranked = (each.file_prefix for each in SOURCES.values() if each.file_prefix < stem.name)
-    beneath = [table for prefix in outranked for table in _old_tables(stem.with_name(prefix))]
-    history = ImportHistory(own, beneath, to_instant(None))
-    for listing in listings:
-        history.add(listing, f"{label}, citing {listing.cites}" if _is_name(listing.cites or "") else label)
-    tables = [
-        table_document(f"{stem}.{name}.yaml", table, _COMMENT.format(SOURCES[source].credit))
-        for name, table in history.tables(label).items()
-    ]
-    omissions = sorted({*omissions, *history.omissions})
-    is_first, unchanged = not history.before.documents, {table.text for table in own}
-    changed = [table for table in tables if table.text not in unchanged]
-    write_documents(changed, in_force_at=0 if is_first else history.now + 1)
-    with replacing(left_out := Path(f"{stem}.left-out.txt")) as draft:
-        draft.write_text("".join(f"{omission}\n" for omission in omissions), encoding="utf-8")
-    named = {(listing.provider, name) for listing in listings for name in (listing.id, *listing.aliases)}
-    return PriceImport(
-        source=label,
-        models=len(priced),
-        providers=len({listing.provider for listing in priced}),
-        tables=tuple(Path(table.name) for table in tables),
-        omissions=tuple(omissions),
-        left_out_file=left_out,
-        is_first=is_first,
-        changes=history.changes(PriceBook([*beneath, *tables])),
-        added=sorted(name for name in history.models if not history.earlier(*name)),
-        gone=sorted(history.models.keys() - named),
-    )
+    importer, folder = SOURCES[source], Path(folder).expanduser()
+    if file is None:
+        prices = importer.installed()
+    else:
+        prices = importer.read(parse_json(read_text(file), str(file)), f"{source} ({Path(file).name})", str(file))
+    outranked = (each.file_prefix for each in SOURCES.values() if each.file_prefix < importer.file_prefix)
+    history = ImportHistory(earlier_tables(folder, [importer.file_prefix]), earlier_tables(folder, outranked))
+    history.add(prices.listings)
+    return write_import(prices, history, folder / importer.file_prefix, _COMMENT.format(importer.credit))
 
 
-def _read(source: str, file: PathLike | None) -> tuple[str, object]:
-    if file is not None:
-        return f"{source} ({Path(file).name})", parse_json(read_text(file), str(file))
-    try:
-        return f"{source} {version(source)}", SOURCES[source].installed()
-    except PackageNotFoundError:
-        raise InputError(
-            f"{source} is not installed; run `pip install {source}`, or give its JSON file with --file"
-        ) from None
-
-
-def _one_listing_each(found: Iterable[Listing | Omission]) -> tuple[list[Listing], list[Omission]]:
-    """One listing for each model, each name given to one model only, and what is left out."""
-    kept: dict[tuple[str, str], Listing] = {}
-    omissions = []
-    for listing in found:
-        if isinstance(listing, Omission):
-            omissions.append(listing)
-        elif not (re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", listing.provider) and _is_name(listing.id)):
-            omissions.append(Omission(listing.provider, listing.id, True, MALFORMED, "name"))
-        elif first := kept.get((listing.provider, listing.id)):
-            first.aliases += listing.aliases
-            if first.priced and listing.periods != first.periods:
-                omissions.append(Omission(first.provider, first.id, False, "a second entry that differs"))
-        else:
-            omissions += listing.omissions()
-            kept[listing.provider, listing.id] = listing
-    taken = set(kept)
-    for listing in kept.values():
-        names = dict.fromkeys((listing.provider, alias) for alias in listing.aliases if _is_name(alias))
-        listing.aliases = [name[1] for name in names if name not in taken]
-        taken.update(names)
-        listing.facts = {key: fact for key, fact in listing.facts.items() if _is_fact(fact)}
-    return list(kept.values()), sorted(set(omissions))
-
-
-def _is_name(text: str) -> bool:
-    return 0 < len(text) <= 200 and text.isprintable() and text == text.strip() != "<<"
-
-
-def _is_fact(value: object) -> bool:
-    """A display name or a size that makes no sense is no reason to lose the model's prices."""
-    return _is_name(value) if isinstance(value, str) else isinstance(value, int) and 0 < value <= MAX_COUNT
-
-
-def _old_tables(stem: Path) -> list[Document]:
-    tables = [read_document(path) for path in sorted(stem.parent.glob(f"{stem.name}.*.yaml"))]
+def earlier_tables(folder: Path, prefixes: Iterable[str]) -> list[Document]:
+    tables = [read_document(path) for prefix in sorted(prefixes) for path in sorted(folder.glob(f"{prefix}.*.yaml"))]
     for table in tables:
         if not table.imported:
             raise InputError(f"{table.name}: is named like an imported table but is not one; rename it")
     return tables
+
+
+def write_import(prices: SourcePrices, history: ImportHistory, stem: Path, comment: str) -> PriceImport:
+    """Write the history's tables as `STEM.PROVIDER.yaml`, and what was left out beside them."""
+    tables = [
+        table_document(f"{stem}.{name}.yaml", table, comment)
+        for name, table in history.tables(prices.label).items()
+    ]
+    omissions = sorted({*prices.omissions, *history.omissions})
+    is_first, unchanged = not history.before.documents, {table.text for table in history.before.documents}
+    changed = [table for table in tables if table.text not in unchanged]
+    write_documents(changed, in_force_at=0 if is_first else history.now + 1)
+    write_lines(left_out := Path(f"{stem}.left-out.txt"), omissions)
+    named = {(listing.provider, name) for listing in prices.listings for name in listing.names}
+    return PriceImport(
+        source=prices.label,
+        models=len(prices.priced),
+        providers=len({listing.provider for listing in prices.priced}),
+        tables=tuple(Path(table.name) for table in tables),
+        omissions=tuple(omissions),
+        left_out_file=left_out,
+        is_first=is_first,
+        changes=history.changes(PriceBook([*history.beneath, *tables])),
+        added=sorted(name for name in history.models if not history.earlier(*name)),
+        gone=sorted(history.models.keys() - named),
+    )

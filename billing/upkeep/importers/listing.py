@@ -74,13 +74,20 @@ class Listing:
     aliases: list[str] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
     hosts: list[str] = field(default_factory=list)
-    cites: str | None = None
+    source: str = ""
     periods: dict[int, Data | None] = field(default_factory=dict)
     gaps: list[tuple[str, str]] = field(default_factory=list)
 
     @property
     def priced(self) -> bool:
         return any(self.periods.values())
+
+    @property
+    def names(self) -> list[str]:
+        return [self.id, *self.aliases]
+
+    def pricing_at(self, at: int) -> Data | None:
+        return next((pricing for start, pricing in reversed(self.periods.items()) if start <= at), None)
 
     def leave_out(self, reason: str, detail: str = "") -> None:
         self.gaps.append((reason, detail))
@@ -124,6 +131,19 @@ def pricing_keys(listing: Listing, tiers: Mapping[str, RatesByBand]) -> dict[str
         if tier != STANDARD and (keys := _tier_keys(listing, tier, by_band, standard))
     }
     return _band_keys(standard) | stated(tiers=others)
+
+
+def stated_rates(pricing: Data, place: tuple[Any, ...] = ()) -> dict[tuple[Any, ...], Decimal]:
+    """Each rate and factor of a version by its place, such as `("tiers", "batch", "per_million", "input")`."""
+    rates = {}
+    for key, value in pricing.items():
+        if key == "bands":
+            value = {band["above"]: band for band in value}
+        if isinstance(value, Decimal):
+            rates[*place, key] = value
+        elif isinstance(value, Mapping):
+            rates |= stated_rates(value, (*place, key))
+    return rates
 
 
 def percent_off(full: Rates, reduced: Rates) -> Decimal:

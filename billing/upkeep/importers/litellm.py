@@ -109,7 +109,7 @@ def _listing(key: str, raw: Any) -> Listing:
     listing = Listing(provider, without_provider(key, provider))
     if _IMAGE_SETTING.search(key):
         return listing.refuse(Inexpressible("it names an image size or quality, not a model"))
-    listing.cites = entry.source
+    listing.source = entry.source or ""
     past = entry.deprecation_date is not None and entry.deprecation_date <= datetime.now(UTC).date()
     listing.facts = {
         "status": "deprecated" if past else None,

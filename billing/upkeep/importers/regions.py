@@ -1,0 +1,85 @@
+"""litellm lists a model again for each region, as `eu-west-1/MODEL`. A table has those as the model's regions."""
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from billing.meters import METERS
+from billing.tables.building import RATE_KEYS, Data, listed
+from billing.upkeep.importers.listing import Listing, stated_rates, unit_rate
+from billing.upkeep.writing import stated
+
+_AWS_REGION = r"[a-z]{2}(?:-gov)?-[a-z]+-\d"
+_REGIONS = {"aws": _AWS_REGION, "aws-mantle": _AWS_REGION, "azure": "us|eu|apac|us-gov|global|global-standard"}
+# A Bedrock price that names no region cites the price list of the region that it was read from.
+_CITED_REGION = re.compile(rf"/({_AWS_REGION})/index\.json$")
+
+
+def with_regions(listings: list[Listing]) -> list[Listing]:
+    """The listings, with each of those for one region moved into the listing of its model."""
+    models: dict[tuple[str, str], Listing] = {}
+    regional: dict[tuple[str, str], dict[str, Listing]] = {}
+    for listing in listings:
+        region, _, model = listing.id.partition("/")
+        if listing.priced and model and re.fullmatch(_REGIONS.get(listing.provider, "(?!)"), region):
+            regional.setdefault((listing.provider, model), {})[region] = listing
+            continue
+        models[listing.provider, listing.id] = listing
+        if listing.priced and (cited := _CITED_REGION.search(listing.source)):
+            regional.setdefault((listing.provider, listing.id), {}).setdefault(cited[1], listing)
+    for (provider, model), regions in regional.items():
+        everywhere = [regions.pop(name) for name in ("global", "global-standard") if name in regions]
+        first = next(iter([*everywhere, *regions.values()]))
+        if (base := models.get((provider, model))) is None or not base.priced:
+            base = models[provider, model] = Listing(provider, model, facts=first.facts, source=first.source)
+            base.periods = first.periods if everywhere else {}
+        starts = sorted({start for each in (base, *regions.values()) for start in each.periods})
+        base.periods = {start: _pricing(base, regions, start) for start in starts}
+    return list(models.values())
+
+
+def _pricing(base: Listing, regions: Mapping[str, Listing], at: int) -> Data | None:
+    """A model that is sold only in regions has no rates of its own."""
+    pricing = base.pricing_at(at) or {}
+    by_name, tiers = dict(pricing.get("regions", {})), dict(pricing.get("tiers", {}))
+    for name, listing in sorted(regions.items()):
+        if not (local := listing.pricing_at(at)):
+            by_name.pop(name, None)
+        elif factor := _factor(pricing, local):
+            by_name[name] = {"multiply": factor}
+            for tier in tiers.keys() - local.get("tiers", {}).keys():
+                tiers[tier] = {**tiers[tier], "not_in": [*listed(tiers[tier].get("not_in")), name]}
+            if stated_rates(_without_regions(local)).keys() - stated_rates(pricing).keys():
+                base.leave_out("a rate that only a region has", name)
+        elif "bands" in local or "schedule" in local:
+            base.leave_out("a region has bands or hours of its own", name)
+        else:
+            by_name[name] = {key: local[key] for key in RATE_KEYS if key in local}
+            if "tiers" in local:
+                base.leave_out("a region's tiers are no multiple of the model's", name)
+    return {**pricing, **stated(tiers=tiers, regions=by_name)} or None
+
+
+def _without_regions(pricing: Data) -> dict[str, Any]:
+    return {key: value for key, value in pricing.items() if key != "regions"}
+
+
+def _factor(pricing: Data, local: Data) -> Decimal | None:
+    """The one factor that gives each of the region's token rates, if it has all the model's standard ones."""
+    full, here = stated_rates(_without_regions(pricing)), stated_rates(local)
+    shares = set()
+    for place, rate in full.items():
+        is_tokens = place[-1] in METERS and METERS[place[-1]].is_tokens
+        if place not in here:
+            if is_tokens and place[0] != "tiers":
+                return None
+        elif is_tokens and rate:
+            shares.add(Fraction(here[place]) / Fraction(rate))
+        elif here[place] != rate:
+            return None
+    if len(shares) > 1 or not full.keys() & here.keys() or pricing.get("schedule") != local.get("schedule"):
+        return None
+    share = shares.pop() if shares else Fraction(1)
+    return unit_rate(Decimal(share.numerator), share.denominator)
