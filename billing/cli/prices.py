@@ -1,4 +1,4 @@
-"""`billing prices list`, `check`, `diff`, `sync` and `import`."""
+"""`billing prices list`, `check`, `diff`, `refresh`, `sync` and `import`."""
 
 import os
 import re
@@ -149,22 +149,58 @@ def _sets(catalog: Catalog, *sides: str) -> list[Catalog]:
     return [Catalog([*shared, *documents]) for documents in own]
 
 
+_Folder = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", "-o", metavar="DIR", help="The default is the first folder in --tables or BILLING_TABLES."
+    ),
+]
+_Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="For each download.")]
+
+
+def _place(what: str) -> object:
+    return typer.Option(metavar="URL|FILE", help=f"Where to read {what}.")
+
+
+def _folder(output: Path | None, tables: list[Path] | None) -> Path:
+    named = [*(tables or ()), *map(Path, filter(None, os.environ.get("BILLING_TABLES", "").split(os.pathsep)))]
+    folder = output or next((path for path in named if path.expanduser().is_dir()), None)
+    if folder is None:
+        raise InputError("name the folder to write to with -o DIR")
+    return folder
+
+
+@app.command()
+def refresh(
+    output: _Folder = None,
+    genai_prices: Annotated[str | None, _place("genai-prices' data")] = None,
+    litellm: Annotated[str | None, _place("litellm's price list")] = None,
+    gateway_models: Annotated[str | None, _place("OpenGateway's /v1/models")] = None,
+    gateway_prices: Annotated[str | None, _place("OpenGateway's /api/model-prices")] = None,
+    timeout: _Timeout = 30,
+    tables: Tables = None,
+    as_json: Json = False,
+) -> None:
+    """Download genai-prices', litellm's and OpenGateway's prices, and write what has changed to a folder."""
+    from billing.upkeep.refresh import refresh_prices
+
+    folder = _folder(output, tables)
+    places = {"genai-prices": genai_prices, "litellm": litellm, "models": gateway_models, "prices": gateway_prices}
+    result = refresh_prices(load_catalog(tables), folder, places, timeout)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        _print_report(result)
+        print(f"Use the tables with --tables {folder}, or set BILLING_TABLES.")
+    raise typer.Exit(1 if result.failures or result.disagreements else 0)
+
+
 @app.command()
 def sync(
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="DIR",
-            help="The default is the first folder in --tables or BILLING_TABLES.",
-        ),
-    ] = None,
-    models: Annotated[str | None, typer.Option(metavar="URL|FILE", help="Where to read /v1/models.")] = None,
-    prices: Annotated[
-        str | None, typer.Option(metavar="URL|FILE", help="Where to read /api/model-prices.")
-    ] = None,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="For each download.")] = 30,
+    output: _Folder = None,
+    models: Annotated[str | None, _place("/v1/models")] = None,
+    prices: Annotated[str | None, _place("/api/model-prices")] = None,
+    timeout: _Timeout = 30,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the difference and write nothing.")
     ] = False,
@@ -174,10 +210,7 @@ def sync(
     """Add OpenGateway's current prices to a table of your own. With no source named, both are downloaded."""
     from billing.upkeep.sync import sync_prices
 
-    named = [*(tables or ()), *filter(None, os.environ.get("BILLING_TABLES", "").split(os.pathsep))]
-    folder = output or next((path for path in named if Path(path).expanduser().is_dir()), None)
-    if folder is None:
-        raise InputError("name the folder to sync into with -o DIR")
+    folder = _folder(output, tables)
     result = sync_prices(
         load_catalog(tables), folder, models=models, prices=prices, timeout=timeout, dry_run=dry_run
     )

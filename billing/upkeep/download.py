@@ -18,6 +18,11 @@ def source_name(source: PathLike) -> str:
     return url[1] + url[2] if (url := _URL.match(str(source))) else str(source)
 
 
+def check_timeout(timeout: float) -> None:
+    if not 0 < timeout <= 3600:
+        raise InputError(f"the time-out must be above 0 and at most 3,600 seconds, not {timeout:g}")
+
+
 def read_json(source: PathLike, timeout: float) -> Any:
     text = _download(str(source), timeout) if _URL.match(str(source)) else read_text(source, MAX_SIZE)
     return parse_json(text, source_name(source))

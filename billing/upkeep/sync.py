@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from billing.errors import InputError, TableError, UnknownModelError
+from billing.errors import InputError, TableError
 from billing.pricing.book import PriceBook
 from billing.pricing.tariff import Tariff
 from billing.reading.files import PathLike
@@ -13,12 +13,13 @@ from billing.reading.times import NEVER, day_or_iso, iso, to_instant
 from billing.render.report import Report
 from billing.render.result import Result
 from billing.tables.building import FEED_SOURCE, Data
-from billing.tables.loading import BUNDLED, Document, read_document
+from billing.tables.loading import Document, read_document
 from billing.upkeep.differences import PriceChanges, compare
+from billing.upkeep.download import check_timeout
 from billing.upkeep.gateway_feed import RouteOffer, read_model_list, read_price_feed
 from billing.upkeep.gateway_versions import OfferPricing
-from billing.upkeep.versions import PricePeriod, appended
-from billing.upkeep.writing import table_document, write_documents
+from billing.upkeep.versions import PricePeriod, appended, exact_tariff
+from billing.upkeep.writing import own_folder, table_document, write_documents
 
 PROVIDER = "opengateway"
 MODELS_URL = "https://apis.opengateway.ai/v1/models"
@@ -66,11 +67,8 @@ def sync_prices(
     >>> billing.sync_prices("tables", prices="model-prices.json").changes[0].subject
     'input per 1M'
     """
-    path = Path(folder).expanduser() / FILE_NAME
-    if BUNDLED.resolve() in path.resolve().parents:
-        raise InputError(f"{folder}: holds the bundled tables; sync into a folder of your own")
-    if not 0 < timeout <= 3600:
-        raise InputError(f"the time-out must be above 0 and at most 3,600 seconds, not {timeout:g}")
+    path = own_folder(folder) / FILE_NAME
+    check_timeout(timeout)
     if models is None and prices is None:
         models, prices = MODELS_URL, PRICES_URL
     facts, offers = ({}, {}) if models is None else read_model_list(models, timeout)
@@ -181,9 +179,4 @@ class _SyncedModels:
 
 
 def _tariff(book: PriceBook, model: str) -> Tariff | None:
-    """A name in the feed is an id, so a model that is only spelled like it is another model."""
-    try:
-        tariff = book.tariff(model, PROVIDER)
-    except UnknownModelError:
-        return None
-    return tariff if model in (tariff.model.id, *tariff.model.aliases) else None
+    return exact_tariff(book, model, PROVIDER)

@@ -5,6 +5,9 @@ from decimal import Decimal
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from billing.errors import UnknownModelError
+from billing.pricing.book import PriceBook
+from billing.pricing.tariff import Tariff
 from billing.reading.times import day_or_iso, iso
 from billing.tables.building import Data, dated_slots, span
 from billing.tables.schedule import Slot
@@ -39,6 +42,15 @@ def appended(history: Sequence[Data], coming: list[PricePeriod], checked: int, s
         if run[0].pricing:
             versions.append(_version(run, stamp, ends=following is not None and not following[0].pricing))
     return versions
+
+
+def exact_tariff(book: PriceBook, model: str, provider: str) -> Tariff | None:
+    """A name in a source is an id, so a model that is only spelled like it is another model."""
+    try:
+        tariff = book.tariff(model, provider)
+    except UnknownModelError:
+        return None
+    return tariff if model in (tariff.model.id, *tariff.model.aliases) else None
 
 
 def pricing_of(version: Data, *left_out: str) -> dict[str, Any]:

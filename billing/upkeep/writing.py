@@ -13,7 +13,7 @@ from billing.errors import InputError
 from billing.money import plain
 from billing.reading.files import MEBIBYTE, PathLike, replacing
 from billing.tables.building import Data
-from billing.tables.loading import MAX_FILE_SIZE, Document
+from billing.tables.loading import BUNDLED, MAX_FILE_SIZE, Document
 
 
 class _Dumper(yaml.CSafeDumper):
@@ -55,6 +55,13 @@ def table_document(path: PathLike, table: Data, comment: str = "") -> Document:
     if len(text) > MAX_FILE_SIZE:
         raise InputError(f"{path}: would be larger than the limit of {MAX_FILE_SIZE // MEBIBYTE} MiB")
     return Document(text, str(path)).validated()
+
+
+def own_folder(folder: PathLike) -> Path:
+    path = Path(folder).expanduser()
+    if path.resolve().is_relative_to(BUNDLED.resolve()):
+        raise InputError(f"{folder}: holds the bundled tables; write to a folder of your own")
+    return path
 
 
 def write_documents(documents: Iterable[Document], in_force_at: int = 0) -> None:

@@ -1,6 +1,6 @@
 """Adds a source's current prices after those of earlier imports, so that no past cost changes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -25,27 +25,30 @@ class ImportHistory:
     """The models of one source's tables, as an import at `now` changes them.
 
     `beneath` holds the tables of a source that this one wins over: a model taken from it brings its past.
+    With `only_changes` they stay in use, and a model is taken from them only once it differs.
     """
 
-    def __init__(self, own: Sequence[Document], beneath: Sequence[Document]) -> None:
+    def __init__(self, own: Sequence[Document], beneath: Sequence[Document], only_changes: bool = False) -> None:
         self.now = to_instant(None)
         self.beneath = beneath
+        self._only_changes = only_changes
         self.models: dict[Name, Data] = {
             (table.provider, model): data for table in own for model, data in table.data["models"].items()
         }
         self.omissions: list[Omission] = []
         self.before = PriceBook([*beneath, *own])
-        self._old = {Path(table.name).name: table for table in self.before.documents}
+        self._old = {table.name if table.bundled else Path(table.name).name: table for table in self.before.documents}
         self._names = {(table.provider, name) for table in self.before.documents for name in table.ids}
         self._own_ids = {(table.provider, name): id for table in own for name, id in table.ids.items()}
         self._hosts = {(table.provider, host) for table in own for host in listed(table.header.get("hosts"))}
-        self._bundled = [table for table in bundled_documents() if not table.imported]
+        self._bundled = bundled_documents()
 
-    def add(self, listings: Iterable[Listing]) -> None:
+    def add(self, listings: Iterable[Listing], unread: Collection[str] = ()) -> None:
+        """A model whose price rests on one of the `unread` sources stays as it is."""
         for listing in listings:
-            self._add(listing)
+            self._add(listing, unread)
 
-    def _add(self, listing: Listing) -> None:
+    def _add(self, listing: Listing, unread: Collection[str]) -> None:
         """An alias has no dates, so one that has meant another model becomes a model with its own past."""
         provider = listing.provider
         self._hosts |= {(provider, host) for host in listing.hosts}
@@ -53,7 +56,9 @@ class ImportHistory:
             name
             for name in listing.names
             # A listing with no price ends this source's own earlier one, and leaves another source's alone.
-            if (listing.priced or (provider, name) in self._own_ids) and self._may_move(listing, name)
+            if (listing.priced or (provider, name) in (self._names if self._only_changes else self._own_ids))
+            and not any(source in str(self._old_entry(provider, name)[1]) for source in unread)
+            and self._may_move(listing, name)
         ]
         aliases = [name for name in names if listing.id in names and self._may_be_alias(listing, name)]
         for name in (name for name in names if name not in aliases):
@@ -117,14 +122,21 @@ class ImportHistory:
         aliases = list(dict.fromkeys([*listed(self.models.get(key, {}).get("aliases")), *aliases]))
         coming = _after(history, _periods(listing), self.now) if history else _periods(listing)
         prices = appended(history, coming, self.now, listing.source)
+        if self._only_changes and key not in self.models and _unstamped(prices) == _unstamped(history):
+            if all((listing.provider, alias) in self._names for alias in aliases):
+                return
         self.models[key] = {**listing.facts, "aliases": aliases, "prices": prices}
 
     def _old_entry(self, provider: str, name: str) -> tuple[bool, list[Data]]:
         """Whether the provider only hosts the model, and its versions before this import."""
         if (earlier := self.earlier(provider, name)) and earlier.model.versions:
             table = self._old[earlier.model.versions[0].table]
-            return table.needs_provider, table.data["models"][earlier.model.id]["prices"]
+            return table.needs_provider, table.model(earlier.model.id)["prices"]
         return not makes(provider, name), []
+
+
+def _unstamped(versions: Sequence[Data]) -> list[object]:
+    return [(span(version), pricing_of(version)) for version in versions]
 
 
 def _periods(listing: Listing) -> list[PricePeriod]:

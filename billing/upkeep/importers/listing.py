@@ -146,6 +146,16 @@ def stated_rates(pricing: Data, place: tuple[Any, ...] = ()) -> dict[tuple[Any, 
     return rates
 
 
+def rate_name(place: tuple[Any, ...]) -> str:
+    """A place among `stated_rates`, in words: `batch above 200000 input`."""
+    words = {"bands": "above", "regions": "region", "multiply": "times"}
+    return " ".join(words.get(key, str(key)) for key in place if key != "tiers" and key not in RATE_KEYS)
+
+
+def thresholds(pricing: Data) -> set[int]:
+    return {band["above"] for band in pricing.get("bands", ())}
+
+
 def percent_off(full: Rates, reduced: Rates) -> Decimal:
     """The one discount that turns the full token rates into the reduced ones: 0.30 and 0.15 -> 50."""
     tokens = [meter for meter in full if METERS[meter].is_tokens and full[meter]]
@@ -185,13 +195,13 @@ def _every_modality(tiers: Mapping[str, RatesByBand]) -> dict[str, RatesByBand]:
 
 
 def _tier_keys(listing: Listing, tier: str, by_band: RatesByBand, standard: RatesByBand) -> dict[str, Any]:
-    """A tier has token rates only, so one that changes a fee has no faithful form."""
-    base = by_band.get(0, {})
-    if any(rate != standard[0].get(meter) for meter, rate in base.items() if not METERS[meter].is_tokens):
-        listing.leave_out("a tier changes a rate that is not for tokens", tier)
-        return {}
+    """A fee is stated only where the tier changes it."""
     by_band = {
-        above: {meter: rate for meter, rate in rates.items() if METERS[meter].is_tokens}
+        above: {
+            meter: rate
+            for meter, rate in rates.items()
+            if METERS[meter].kind != "fee" or rate != standard[0].get(meter)
+        }
         for above, rates in by_band.items()
     }
     if not by_band.get(0):
@@ -210,10 +220,7 @@ def _band_keys(by_band: RatesByBand) -> dict[str, Any]:
 def _rate_keys(rates: Rates) -> dict[str, Any]:
     keys: dict[str, Rates] = {}
     for meter in filter(rates.__contains__, METERS):
-        if METERS[meter].is_tokens or meter == "character":
-            key = "per_million"
-        else:
-            key = "per_unit" if meter in ("audio_second", "image") else "per_thousand"
+        key = METERS[meter].rate_key
         price = keys.setdefault(key, {})[meter] = rates[meter].scaleb(RATE_KEYS[key], EXACT)
         if METERS[meter].is_tokens and price and not LOWEST_PER_MILLION <= price <= HIGHEST_PER_MILLION:
             raise Inexpressible("a token rate seems to be in the wrong unit", f"{plain(price)} per million")

@@ -42,6 +42,8 @@ _METERS = {
     "input_cost_per_request": "request",
     "ocr_cost_per_page": "page",
     "annotation_cost_per_page": "annotated_page",
+    "file_search_cost_per_gb_per_day": "storage_gb_day",
+    "vector_store_cost_per_gb_per_day": "storage_gb_day",
 }
 
 # Keys whose meaning depends on the entry's mode. Beside token rates they restate those, and are not read.
@@ -53,7 +55,14 @@ _BY_MODE = {
     ("image_edit", "output_cost_per_image"): "image",
     ("rerank", "input_cost_per_query"): "search_unit",
     ("search", "input_cost_per_query"): "request",
+    ("video_generation", "output_cost_per_second"): "video_second",
+    ("video_generation", "output_cost_per_video_per_second"): "video_second",
+    **{
+        ("video_generation", f"output_cost_per_second_{size}"): f"video_{size}_second"
+        for size in ("480p", "720p", "1080p", "4k")
+    },
 }
+_VIDEO_SIZE = re.compile(r"output_cost_per_second_\d+[pk]")
 
 # Whose higher rate starts at the threshold and not above it, by litellm 1.115.1's `cost/shared/rate_keys.py`.
 _INCLUSIVE = ("x-ai",)
@@ -141,8 +150,15 @@ def _metered(listing: Listing, entry: dict[str, Any], mode: str) -> list[tuple[s
             name.endswith("_per_image") and "output_cost_per_image_token" in prices
         ):
             listing.leave_out("a second measure of what its token rates cover", key)
+        elif _BY_MODE.get((mode, name)) == "video_second" and any(map(_VIDEO_SIZE.fullmatch, prices)):
+            listing.leave_out("a video rate for no stated size, beside those by size", key)
         elif (mode, name) in _BY_MODE:
             metered.append((key, _BY_MODE[mode, name], price))
+        elif (mode, *prices) == ("image_generation", "input_cost_per_image"):
+            # With no other price, litellm 1.115.1's `cost/image/dispatch.py` charges this for each image made.
+            metered.append((key, "image", price))
+        elif _VIDEO_SIZE.fullmatch(name):
+            listing.leave_out("a video size that has no meter", key)
         elif _OPTIONAL.search(name):
             listing.leave_out("a charge for an option that has no meter", key)
         elif price and (name, price) != ("output_cost_per_second", _audio_rate(prices, mode)):

@@ -9,17 +9,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from billing.meters import GROUPS, RATE_KEYS
 from billing.money import plain
 from billing.reading.times import to_instant
-from billing.tables.building import RATE_KEYS, Data
-from billing.upkeep.importers.listing import Listing, Omission, stated_rates
+from billing.tables.building import Data
+from billing.upkeep.importers.listing import Listing, Omission, rate_name, stated_rates, thresholds
 from billing.upkeep.importers.providers import makes
 from billing.upkeep.importers.sources import SourcePrices
 
 _DISPUTED = "the sources disagree, so only one of them is used"
 _UNDATED = "Some rates are from litellm, which does not say since when they have held."
 # Such a meter may be another measure of what the other source bills by the token, and both would be charged.
-_SECOND_MEASURES = {"image", "audio_second", "video_second", "character"}
+_SECOND_MEASURES = GROUPS["media"]
 _BEDROCK_ID = re.compile(r"(?!us-gov\.)[a-z][a-z0-9]*\.[a-z].*")
 
 
@@ -31,6 +32,7 @@ def merged(genai: SourcePrices | None, litellm: SourcePrices | None) -> SourcePr
     by_name = {(each.provider, name): each for each in others if each.priced for name in each.names}
     now = to_instant(None)
     listings = [_completed(listing, by_name, now) for listing in leading if listing.priced]
+    listings = [each for each in listings if not _lacks_band(each, by_name.get((each.provider, each.id)), now)]
     omissions = {
         Omission(listing.provider, listing.id, False, *gap) for listing in listings for gap in listing.gaps
     }
@@ -57,6 +59,14 @@ def _as_sold(listing: Listing) -> Iterator[Listing]:
         yield from (replace(listing, id=name, aliases=[]) for name in names if _BEDROCK_ID.fullmatch(name))
     else:
         yield listing
+
+
+def _lacks_band(listing: Listing, other: Listing | None, now: int) -> bool:
+    """Whether the other source has the same rates and also a band, which this one has never had."""
+    ours, theirs = listing.pricing_at(now), other and other.pricing_at(now)
+    if not ours or not theirs or len(listing.periods) > 1 or thresholds(ours) or not thresholds(theirs):
+        return False
+    return not _dispute(ours, {**theirs, "bands": []})
 
 
 def _completed(listing: Listing, others: Mapping[tuple[str, str], Listing], now: int) -> Listing:
@@ -92,18 +102,12 @@ def _dispute(first: Data | None, second: Data | None) -> str | None:
     ours, theirs = stated_rates(first), stated_rates(second)
     shared = [place for place in theirs if place in ours]
     if differing := [place for place in shared if ours[place] != theirs[place]]:
-        return ", ".join(f"{_named(place)} {plain(theirs[place])}" for place in differing[:3])
-    bands = [[band["above"] for band in pricing.get("bands", ())] for pricing in (first, second)]
-    if bands[0] != bands[1]:
-        return ", ".join(f"a band above {above:,}" for above in bands[1]) or "no long-context band"
+        return ", ".join(f"{rate_name(place)} {plain(theirs[place])}" for place in differing[:3])
+    if thresholds(first) != thresholds(second):
+        return ", ".join(f"a band above {above:,}" for above in sorted(thresholds(second))) or "no long-context band"
     if first.get("schedule") != second.get("schedule"):
         return "other off-peak hours"
-    return None if shared else "a price in other units"
-
-
-def _named(place: tuple[Any, ...]) -> str:
-    words = {"bands": "above", "tiers": "", "regions": "region", "multiply": "times", **dict.fromkeys(RATE_KEYS, "")}
-    return " ".join(filter(None, (words.get(key, str(key)) for key in place)))
+    return None if shared or not second.keys() & RATE_KEYS else "a price in other units"
 
 
 def _mixed(first: Data | None, second: Data | None, start: int) -> Data | None:

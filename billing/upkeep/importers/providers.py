@@ -35,7 +35,7 @@ _TIER_NAMES = {
 @cache
 def tier_names(provider: str) -> dict[str, str]:
     """The tier that each other name stands for, as in the bundled table: OpenAI's `priority` is `fast`."""
-    headers = (table.header for table in bundled_documents() if table.provider == provider and not table.imported)
+    headers = (table.header for table in bundled_documents() if table.provider == provider)
     return next((header.get("tier_names") for header in headers), _TIER_NAMES.get(provider)) or {}
 
 

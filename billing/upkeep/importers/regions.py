@@ -6,9 +6,9 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from billing.meters import METERS
-from billing.tables.building import RATE_KEYS, Data, listed
-from billing.upkeep.importers.listing import Listing, stated_rates, unit_rate
+from billing.meters import METERS, RATE_KEYS
+from billing.tables.building import Data, listed
+from billing.upkeep.importers.listing import Listing, stated_rates, thresholds, unit_rate
 from billing.upkeep.writing import stated
 
 _AWS_REGION = r"[a-z]{2}(?:-gov)?-[a-z]+-\d"
@@ -47,18 +47,18 @@ def _pricing(base: Listing, regions: Mapping[str, Listing], at: int) -> Data | N
     for name, listing in sorted(regions.items()):
         if not (local := listing.pricing_at(at)):
             by_name.pop(name, None)
+        elif thresholds(local) - thresholds(pricing) or local.get("schedule") != pricing.get("schedule"):
+            base.leave_out("a region has bands or hours of its own", name)
         elif factor := _factor(pricing, local):
             by_name[name] = {"multiply": factor}
             for tier in tiers.keys() - local.get("tiers", {}).keys():
                 tiers[tier] = {**tiers[tier], "not_in": [*listed(tiers[tier].get("not_in")), name]}
             if stated_rates(_without_regions(local)).keys() - stated_rates(pricing).keys():
                 base.leave_out("a rate that only a region has", name)
-        elif "bands" in local or "schedule" in local:
-            base.leave_out("a region has bands or hours of its own", name)
         else:
             by_name[name] = {key: local[key] for key in RATE_KEYS if key in local}
-            if "tiers" in local:
-                base.leave_out("a region's tiers are no multiple of the model's", name)
+            if "tiers" in local or "bands" in local:
+                base.leave_out("a region's tiers or bands are no multiple of the model's", name)
     return {**pricing, **stated(tiers=tiers, regions=by_name)} or None
 
 
@@ -67,19 +67,19 @@ def _without_regions(pricing: Data) -> dict[str, Any]:
 
 
 def _factor(pricing: Data, local: Data) -> Decimal | None:
-    """The one factor that gives each of the region's token rates, if it has all the model's standard ones."""
+    """The one factor that gives the region's rates for all but fees, if it has all the model's standard ones."""
     full, here = stated_rates(_without_regions(pricing)), stated_rates(local)
     shares = set()
     for place, rate in full.items():
-        is_tokens = place[-1] in METERS and METERS[place[-1]].is_tokens
+        is_scaled = place[-1] in METERS and METERS[place[-1]].kind != "fee"
         if place not in here:
-            if is_tokens and place[0] != "tiers":
+            if is_scaled and place[0] != "tiers":
                 return None
-        elif is_tokens and rate:
+        elif is_scaled and rate:
             shares.add(Fraction(here[place]) / Fraction(rate))
         elif here[place] != rate:
             return None
-    if len(shares) > 1 or not full.keys() & here.keys() or pricing.get("schedule") != local.get("schedule"):
+    if len(shares) > 1 or not full.keys() & here.keys():
         return None
     share = shares.pop() if shares else Fraction(1)
     return unit_rate(Decimal(share.numerator), share.denominator)
