@@ -163,7 +163,10 @@ def _place(what: str) -> object:
 
 
 def _folder(output: Path | None, tables: list[Path] | None) -> Path:
-    named = [*(tables or ()), *map(Path, filter(None, os.environ.get("BILLING_TABLES", "").split(os.pathsep)))]
+    named = [
+        *(tables or ()),
+        *map(Path, filter(None, os.environ.get("BILLING_TABLES", "").split(os.pathsep))),
+    ]
     folder = output or next((path for path in named if path.expanduser().is_dir()), None)
     if folder is None:
         raise InputError("name the folder to write to with -o DIR")
@@ -185,7 +188,12 @@ def refresh(
     from billing.upkeep.refresh import refresh_prices
 
     folder = _folder(output, tables)
-    places = {"genai-prices": genai_prices, "litellm": litellm, "models": gateway_models, "prices": gateway_prices}
+    places = {
+        "genai-prices": genai_prices,
+        "litellm": litellm,
+        "models": gateway_models,
+        "prices": gateway_prices,
+    }
     result = refresh_prices(load_catalog(tables), folder, places, timeout)
     if as_json:
         print_json(result.to_dict())

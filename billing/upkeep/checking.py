@@ -30,6 +30,7 @@ class PriceCheck(Result):
     models: int
     overdue: list[OverduePrice]
     max_age: int
+    passed_over: int = 0  # the bundled imported tables
 
     def to_dict(self) -> dict[str, Any]:
         overdue = [price._asdict() for price in self.overdue]
@@ -48,12 +49,13 @@ class PriceCheck(Result):
         )
         columns = [Column("Provider"), Column("Model"), Column("Price"), Column("Days ago", "count")]
         none = f"No price is past its guarantee or was checked more than {self.max_age:,} days ago."
+        imported = "The bundled imported prices are not checked here; `billing prices refresh` updates them."
         return Report(
             "Price check",
             f"{self.files:,} files are valid, with {self.models:,} models",
             "",
             tables=[Table("Due to be checked again", columns, list(rows))],
-            notes=[] if rows else [none],
+            notes=[*([] if rows else [none]), *([imported] if self.passed_over else [])],
         )
 
 
@@ -69,16 +71,19 @@ def check_prices(book: PriceBook, *, max_age: int = 30, at: When = None) -> Pric
         raise InputError(f"the age after which a price is overdue is 0 days or more, not {max_age}")
     instant = to_instant(at)
     problems: list[str] = []
-    for document in book.documents:
+    # The bundled imported tables are validated when they are made, and only a refresh can renew them.
+    generated = {document.name for document in book.documents if document.bundled and document.imported}
+    checked = [document for document in book.documents if document.name not in generated]
+    for document in checked:
         try:
             document.validated()
         except TableError as error:
             problems += error.problems
     if problems:
         raise TableError(problems)
-    tariffs = book.tariffs()
+    tariffs = PriceBook([document for document in checked if not document.is_contract]).tariffs()
     overdue = [price for tariff in tariffs for price in _overdue(tariff, instant, max_age)]
-    return PriceCheck(len(book.documents), len(tariffs), overdue, max_age)
+    return PriceCheck(len(checked), len(tariffs), overdue, max_age, len(generated))
 
 
 def _overdue(tariff: Tariff, at: int, max_age: int) -> Iterator[OverduePrice]:

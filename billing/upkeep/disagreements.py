@@ -70,7 +70,9 @@ def disagreements(source: str, prices: SourcePrices, book: PriceBook) -> list[Di
     return found
 
 
-def proposed_models(found: list[Disagreement], listings: list[Listing], known: Collection[str]) -> dict[str, Data]:
+def proposed_models(
+    found: list[Disagreement], listings: list[Listing], known: Collection[str]
+) -> dict[str, Data]:
     """The `models` of a table that follows one source on one provider's disagreements.
 
     An alias that alone has a new price has probably moved to another model, so it gets no version.

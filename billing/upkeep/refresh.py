@@ -11,7 +11,13 @@ from billing.reading.files import PathLike, read_text
 from billing.render.report import Column, Report, Table
 from billing.render.result import Result
 from billing.upkeep.differences import PriceChanges
-from billing.upkeep.disagreements import KNOWN_FILE, Disagreement, disagreements, proposed_models, reviewed_book
+from billing.upkeep.disagreements import (
+    KNOWN_FILE,
+    Disagreement,
+    disagreements,
+    proposed_models,
+    reviewed_book,
+)
 from billing.upkeep.download import check_timeout, read_json, source_name
 from billing.upkeep.importers.history import ImportHistory, Name
 from billing.upkeep.importers.importing import earlier_tables, write_import
@@ -56,7 +62,15 @@ class PriceRefresh(Result):
         changes = self.changes.to_report()
         headings = ("Provider", "Model", "What", "Reviewed", "Source", "Says", "From")
         rows = [
-            (each.provider, each.name, each.subject, each.ours, each.source, each.theirs, each.to_dict()["from"])
+            (
+                each.provider,
+                each.name,
+                each.subject,
+                each.ours,
+                each.source,
+                each.theirs,
+                each.to_dict()["from"],
+            )
             for each in self.disagreements
         ]
         tables = [
@@ -68,7 +82,10 @@ class PriceRefresh(Result):
             *changes.notes,
             *self.notes,
             *(f"Versions to add are in {path}. {_PROPOSAL}" for path in self.proposals),
-            *(f"The prices from {source} stay as they were: {cause}" for source, cause in self.failures.items()),
+            *(
+                f"The prices from {source} stay as they were: {cause}"
+                for source, cause in self.failures.items()
+            ),
         ]
         return Report("Price refresh", "", "", tables=tables, notes=notes)
 
@@ -101,7 +118,9 @@ def refresh_prices(
         history.add(prices.listings, unread=failures)
         written = write_import(prices, history, folder / _PREFIX, _COMMENT)
         # A reviewed model's imported price is never used, so a change to it is no news.
-        reviewed = {(each.model.provider, each.model.id) for each in reviewed_book(book, own_too=True).tariffs()}
+        reviewed = {
+            (each.model.provider, each.model.id) for each in reviewed_book(book, own_too=True).tariffs()
+        }
         changes += [change for change in written.changes if change[:2] not in reviewed]
         added = [name for name in written.added if name not in reviewed]
         notes.append(f"What was left out is listed in {written.left_out_file}.")
@@ -123,7 +142,9 @@ def refresh_prices(
     return PriceRefresh(failures, changes, added, disputed, proposals, notes)
 
 
-def _new_disagreements(source: str, prices: SourcePrices, book: PriceBook, known: set[str]) -> list[Disagreement]:
+def _new_disagreements(
+    source: str, prices: SourcePrices, book: PriceBook, known: set[str]
+) -> list[Disagreement]:
     """Not those that a table of the user's has settled, nor those that only such a table has."""
     with_bundled = {str(each) for each in disagreements(source, prices, reviewed_book(book))} - known
     found = disagreements(source, prices, reviewed_book(book, own_too=True))
@@ -140,7 +161,9 @@ def _write_proposals(
         if models := proposed_models([each for each in found if each.provider == provider], listings, known):
             first = min(each.to_dict()["from"][:10] for each in found if each.provider == provider)
             table = {"format": 1, "provider": provider, "models": models}
-            tables.append(table_document(folder / f"proposed.{first}.{provider}.{source}.yaml.txt", table, _PROPOSAL))
+            tables.append(
+                table_document(folder / f"proposed.{first}.{provider}.{source}.yaml.txt", table, _PROPOSAL)
+            )
     write_documents(tables)
     paths = [Path(table.name) for table in tables]
     for settled in set(folder.glob(f"proposed.*.{source}.yaml.txt")).difference(paths):

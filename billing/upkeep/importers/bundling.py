@@ -5,8 +5,8 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from billing.pricing.book import PriceBook
-from billing.upkeep.disagreements import KNOWN_FILE, disagreements
 from billing.tables.loading import BUNDLED, bundled_documents, read_document, yaml_files
+from billing.upkeep.disagreements import KNOWN_FILE, disagreements
 from billing.upkeep.importers.history import ImportHistory
 from billing.upkeep.importers.merging import merged
 from billing.upkeep.importers.sources import GENAI_PRICES, LITELLM, SOURCES
@@ -48,7 +48,9 @@ def _licence(source: str) -> str:
     package = distribution(source)
     text = package.read_text("licenses/LICENSE") or ""
     if "Permission is hereby granted" not in text:
-        raise SystemExit(f"{source} {package.version} has no MIT licence file; check its terms before bundling it")
+        raise SystemExit(
+            f"{source} {package.version} has no MIT licence file; check its terms before bundling it"
+        )
     return f"\n## {source} {package.version}\n\n{SOURCES[source].credit}\n\n```text\n{text.strip()}\n```"
 
 

@@ -28,7 +28,9 @@ class ImportHistory:
     With `only_changes` they stay in use, and a model is taken from them only once it differs.
     """
 
-    def __init__(self, own: Sequence[Document], beneath: Sequence[Document], only_changes: bool = False) -> None:
+    def __init__(
+        self, own: Sequence[Document], beneath: Sequence[Document], only_changes: bool = False
+    ) -> None:
         self.now = to_instant(None)
         self.beneath = beneath
         self._only_changes = only_changes
@@ -37,7 +39,9 @@ class ImportHistory:
         }
         self.omissions: list[Omission] = []
         self.before = PriceBook([*beneath, *own])
-        self._old = {table.name if table.bundled else Path(table.name).name: table for table in self.before.documents}
+        self._old = {
+            table.name if table.bundled else Path(table.name).name: table for table in self.before.documents
+        }
         self._names = {(table.provider, name) for table in self.before.documents for name in table.ids}
         self._own_ids = {(table.provider, name): id for table in own for name, id in table.ids.items()}
         self._hosts = {(table.provider, host) for table in own for host in listed(table.header.get("hosts"))}
@@ -122,10 +126,9 @@ class ImportHistory:
         aliases = list(dict.fromkeys([*listed(self.models.get(key, {}).get("aliases")), *aliases]))
         coming = _after(history, _periods(listing), self.now) if history else _periods(listing)
         prices = appended(history, coming, self.now, listing.source)
-        if self._only_changes and key not in self.models and _unstamped(prices) == _unstamped(history):
-            if all((listing.provider, alias) in self._names for alias in aliases):
-                return
-        self.models[key] = {**listing.facts, "aliases": aliases, "prices": prices}
+        is_known = self._only_changes and all((listing.provider, alias) in self._names for alias in aliases)
+        if key in self.models or not is_known or _unstamped(prices) != _unstamped(history):
+            self.models[key] = {**listing.facts, "aliases": aliases, "prices": prices}
 
     def _old_entry(self, provider: str, name: str) -> tuple[bool, list[Data]]:
         """Whether the provider only hosts the model, and its versions before this import."""

@@ -92,7 +92,9 @@ def import_prices(source: str, folder: PathLike, file: PathLike | None = None) -
     if file is None:
         prices = importer.installed()
     else:
-        prices = importer.read(parse_json(read_text(file), str(file)), f"{source} ({Path(file).name})", str(file))
+        prices = importer.read(
+            parse_json(read_text(file), str(file)), f"{source} ({Path(file).name})", str(file)
+        )
     outranked = (each.file_prefix for each in SOURCES.values() if each.file_prefix < importer.file_prefix)
     history = ImportHistory(earlier_tables(folder, [importer.file_prefix]), earlier_tables(folder, outranked))
     history.add(prices.listings)
@@ -100,7 +102,9 @@ def import_prices(source: str, folder: PathLike, file: PathLike | None = None) -
 
 
 def earlier_tables(folder: Path, prefixes: Iterable[str]) -> list[Document]:
-    tables = [read_document(path) for prefix in sorted(prefixes) for path in sorted(folder.glob(f"{prefix}.*.yaml"))]
+    tables = [
+        read_document(path) for prefix in sorted(prefixes) for path in sorted(folder.glob(f"{prefix}.*.yaml"))
+    ]
     for table in tables:
         if not table.imported:
             raise InputError(f"{table.name}: is named like an imported table but is not one; rename it")

@@ -32,7 +32,9 @@ def merged(genai: SourcePrices | None, litellm: SourcePrices | None) -> SourcePr
     by_name = {(each.provider, name): each for each in others if each.priced for name in each.names}
     now = to_instant(None)
     listings = [_completed(listing, by_name, now) for listing in leading if listing.priced]
-    listings = [each for each in listings if not _lacks_band(each, by_name.get((each.provider, each.id)), now)]
+    listings = [
+        each for each in listings if not _lacks_band(each, by_name.get((each.provider, each.id)), now)
+    ]
     omissions = {
         Omission(listing.provider, listing.id, False, *gap) for listing in listings for gap in listing.gaps
     }
@@ -77,7 +79,9 @@ def _completed(listing: Listing, others: Mapping[tuple[str, str], Listing], now:
             continue
         if not (dispute := _dispute(whole.pricing_at(now), other.pricing_at(now))):
             starts = sorted({*whole.periods, *other.periods})
-            periods = {start: _mixed(whole.pricing_at(start), other.pricing_at(start), start) for start in starts}
+            periods = {
+                start: _mixed(whole.pricing_at(start), other.pricing_at(start), start) for start in starts
+            }
             if any(pricing != whole.pricing_at(start) for start, pricing in periods.items()):
                 whole.periods, whole.source = periods, f"{listing.source}; {other.source}"
             whole.facts = other.facts | whole.facts
@@ -104,7 +108,10 @@ def _dispute(first: Data | None, second: Data | None) -> str | None:
     if differing := [place for place in shared if ours[place] != theirs[place]]:
         return ", ".join(f"{rate_name(place)} {plain(theirs[place])}" for place in differing[:3])
     if thresholds(first) != thresholds(second):
-        return ", ".join(f"a band above {above:,}" for above in sorted(thresholds(second))) or "no long-context band"
+        return (
+            ", ".join(f"a band above {above:,}" for above in sorted(thresholds(second)))
+            or "no long-context band"
+        )
     if first.get("schedule") != second.get("schedule"):
         return "other off-peak hours"
     return None if shared or not second.keys() & RATE_KEYS else "a price in other units"

@@ -12,7 +12,11 @@ from billing.upkeep.importers.listing import Listing, stated_rates, thresholds, 
 from billing.upkeep.writing import stated
 
 _AWS_REGION = r"[a-z]{2}(?:-gov)?-[a-z]+-\d"
-_REGIONS = {"aws": _AWS_REGION, "aws-mantle": _AWS_REGION, "azure": "us|eu|apac|us-gov|global|global-standard"}
+_REGIONS = {
+    "aws": _AWS_REGION,
+    "aws-mantle": _AWS_REGION,
+    "azure": "us|eu|apac|us-gov|global|global-standard",
+}
 # A Bedrock price that names no region cites the price list of the region that it was read from.
 _CITED_REGION = re.compile(rf"/({_AWS_REGION})/index\.json$")
 
@@ -25,16 +29,16 @@ def with_regions(listings: list[Listing]) -> list[Listing]:
         region, _, model = listing.id.partition("/")
         if listing.priced and model and re.fullmatch(_REGIONS.get(listing.provider, "(?!)"), region):
             regional.setdefault((listing.provider, model), {})[region] = listing
-            continue
-        models[listing.provider, listing.id] = listing
-        if listing.priced and (cited := _CITED_REGION.search(listing.source)):
-            regional.setdefault((listing.provider, listing.id), {}).setdefault(cited[1], listing)
+        else:
+            models[listing.provider, listing.id] = listing
     for (provider, model), regions in regional.items():
         everywhere = [regions.pop(name) for name in ("global", "global-standard") if name in regions]
         first = next(iter([*everywhere, *regions.values()]))
         if (base := models.get((provider, model))) is None or not base.priced:
             base = models[provider, model] = Listing(provider, model, facts=first.facts, source=first.source)
             base.periods = first.periods if everywhere else {}
+        elif cited := _CITED_REGION.search(base.source):
+            regions.setdefault(cited[1], base)
         starts = sorted({start for each in (base, *regions.values()) for start in each.periods})
         base.periods = {start: _pricing(base, regions, start) for start in starts}
     return list(models.values())
