@@ -14,7 +14,7 @@ from billing.tables.schedule import Schedule, Slot, window_spans
 Data = Mapping[str, Any]
 # What a version keeps from the tables beneath it, besides rates, unless it drops them.
 KEPT_KEYS = ("bands", "tiers", "regions", "completion_windows", "schedule")
-# The source of a synced version. The feed says all that there is to say of a price, so nothing is kept.
+# The source of a synced version that has no `drop`. It states its whole price, so nothing is kept.
 FEED_SOURCE = "OpenGateway's price feed"
 
 

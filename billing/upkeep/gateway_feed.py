@@ -10,13 +10,14 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field, ValidationError
 
-from billing.errors import InputError
+from billing.errors import InputError, quoted
 from billing.meters import MAX_COUNT
 from billing.money import EXACT, to_decimal
 from billing.reading.files import PathLike
 from billing.reading.times import ALWAYS, LATEST, NEVER, to_instant
 from billing.tables.building import Data
 from billing.tables.records import ByMeter
+from billing.tables.validation import HIGHEST_PER_MILLION, LOWEST_PER_MILLION
 from billing.tables.values import checked_by
 from billing.tables.yaml_text import path_of
 from billing.upkeep.download import read_json, source_name
@@ -51,13 +52,22 @@ class RouteOffer(NamedTuple):
     left_out: tuple[str, ...] = ()
 
 
-Offers = dict[str, dict[str, RouteOffer]]  # by model and route
+class GatewayReply(NamedTuple):
+    """`facts` are under a table's keys, `offers` by model and route, and `faults` those of skipped entries."""
+
+    name: str
+    facts: dict[str, Data]
+    offers: dict[str, dict[str, RouteOffer]]
+    faults: list[str]
 
 
 def _rate(value: object) -> Decimal:
     if (rate := to_decimal(value, "a rate")) < 0:
         raise InputError("a rate cannot be negative")
-    return FEED_DIGITS.plus(EXACT.scaleb(rate, 6))
+    per_million = FEED_DIGITS.plus(EXACT.scaleb(rate, 6))
+    if per_million and not LOWEST_PER_MILLION <= per_million <= HIGHEST_PER_MILLION:
+        raise InputError(f"{quoted(value)} is no likely price for one token")
+    return per_million
 
 
 def _instant(value: Any) -> int:
@@ -117,6 +127,7 @@ class _FeedTimeline(BaseModel):
 
 
 class _FeedRoute(_FeedBands):
+    key: _Name
     owner: _Name = Field(alias="modelOwner")
     name: _Name = Field(alias="modelName")
     pricing: _FeedTimeline | None = None
@@ -126,7 +137,7 @@ class _PriceFeed(BaseModel):
     generated: _Instant = _under_keys("generatedAt")
     currency: Literal["USD"] = "USD"
     unit: Literal["USD_PER_TOKEN"] = "USD_PER_TOKEN"
-    entries: dict[_Name, _FeedRoute] = Field(min_length=1)
+    entries: dict[str, Any] = Field(min_length=1)
 
 
 class _GatewayModelPricing(_FeedSlot):
@@ -145,46 +156,72 @@ class _GatewayModel(BaseModel):
 
 
 class _GatewayModels(BaseModel):
-    data: list[_GatewayModel] = Field(min_length=1)
+    data: list[Any] = Field(min_length=1)
 
 
-def read_price_feed(source: PathLike, timeout: float) -> Offers:
-    """The offers of `/api/model-prices`."""
-    feed = _read(_PriceFeed, source, timeout, "/api/model-prices")
-    offers: Offers = {}
-    for key, entry in feed.entries.items():
-        quotes = _quotes(entry.pricing or _FeedTimeline(), f"{source_name(source)}: {key}")
+def read_price_feed(source: PathLike, timeout: float) -> GatewayReply:
+    """The offers of `/api/model-prices`. A model with an odd route gets none, as that route may cost more."""
+    data, reply = read_json(source, timeout), GatewayReply(source_name(source), {}, {}, [])
+    if isinstance(data, dict) and "entries" not in data and any(map(_model_of, data.values())):
+        data = {**data, "entries": {key: entry for key, entry in data.items() if isinstance(entry, dict)}}
+    feed = _validated(_PriceFeed, data, f"{reply.name}: is not a reply of OpenGateway's /api/model-prices")
+    odd = set()
+    for key, raw in feed.entries.items():
+        try:
+            entry = _validated(_FeedRoute, {**raw, "key": key} if isinstance(raw, dict) else raw, quoted(key))
+            quotes = _quotes(entry.pricing or _FeedTimeline(), quoted(key))
+        except InputError as error:
+            reply.faults.append(str(error))
+            odd.add(_model_of(raw))
+            continue
         others = tuple(
             axis for axis, of in (entry.axes or {}).items() if of.rates() and not _BAND.fullmatch(axis)
         )
-        routes = offers.setdefault(f"{entry.owner}/{entry.name}", {})
+        routes = reply.offers.setdefault(f"{entry.owner}/{entry.name}", {})
         route = key.removesuffix(f"/{entry.name}")
         routes[key if route in routes else route] = RouteOffer(entry.price(), quotes, feed.generated, others)
-    return offers
+    reply.offers.update({model: {} for model in odd if model})
+    return _usable(reply, len(feed.entries))
 
 
-def read_model_list(source: PathLike, timeout: float) -> tuple[dict[str, Data], Offers]:
-    """The facts of each model in `/v1/models`, under a table's keys, and the offers of those with a price."""
-    facts: dict[str, Data] = {}
-    offers: Offers = {}
-    for model in _read(_GatewayModels, source, timeout, "/v1/models").data:
-        facts[model.id] = {key: value for key, value in model if value and key not in ("id", "pricing")}
-        if pricing := model.pricing:
-            timeline = _FeedTimeline(current=pricing, next=pricing.next)
-            quotes = _quotes(timeline, f"{source_name(source)}: {model.id}")
-            offers[model.id] = {"": RouteOffer(_list_price(pricing), quotes)}
-    return facts, offers
+def read_model_list(source: PathLike, timeout: float) -> GatewayReply:
+    """The facts of each model in `/v1/models`, and the offers of those with a price."""
+    reply = GatewayReply(source_name(source), {}, {}, [])
+    subject = f"{reply.name}: is not a reply of OpenGateway's /v1/models"
+    entries = _validated(_GatewayModels, read_json(source, timeout), subject).data
+    for index, raw in enumerate(entries):
+        where = quoted(raw["id"]) if isinstance(raw, dict) and "id" in raw else f"data[{index}]"
+        try:
+            model = _validated(_GatewayModel, raw, where)
+            if pricing := model.pricing:
+                quotes = _quotes(_FeedTimeline(current=pricing, next=pricing.next), where)
+                reply.offers[model.id] = {"": RouteOffer(_list_price(pricing), quotes)}
+            reply.facts[model.id] = {key: value for key, value in model if value and key not in ("id", "pricing")}
+        except InputError as error:
+            reply.faults.append(str(error))
+    return _usable(reply, len(entries))
 
 
-def _read(shape: type[Shape], source: PathLike, timeout: float, endpoint: str) -> Shape:
-    name = source_name(source)
+def _usable(reply: GatewayReply, entries: int) -> GatewayReply:
+    if len(reply.faults) == entries:
+        raise InputError(f"{reply.name}: has no entry that can be read: {reply.faults[0]}")
+    return reply
+
+
+def _model_of(entry: object) -> str | None:
+    if isinstance(entry, dict) and "modelOwner" in entry and "modelName" in entry:
+        return f"{entry['modelOwner']}/{entry['modelName']}"
+    return None
+
+
+def _validated(shape: type[Shape], data: object, subject: str) -> Shape:
     try:
-        return shape.model_validate(read_json(source, timeout))
+        return shape.model_validate(data)
     except ValidationError as failure:
         first = failure.errors(include_url=False)[0]
         cause = first["msg"].removeprefix("Value error, ") if first["loc"] else "it must be a JSON object"
         place = f"{path_of(first['loc'])}: " if first["loc"] else ""
-        raise InputError(f"{name}: is not a reply of OpenGateway's {endpoint}: {place}{cause}") from None
+        raise InputError(f"{subject}: {place}{cause}") from None
 
 
 def _list_price(pricing: _GatewayModelPricing) -> FeedPrice | None:

@@ -20,6 +20,8 @@ from billing.upkeep.versions import PricePeriod
 from billing.upkeep.writing import stated
 
 _TOKENS = frozenset(GROUPS["tokens"])
+# A version states these in full. Tiers, regions and completion windows go on from the table beneath it.
+_RESTATED = ["tokens", "fees", "bands", "schedule"]
 _AS_QUOTED = "These rates are as quoted, with any discount already in them."
 _NO_BANDS = "The gateway did not say whether this model has a long-context band, so none is applied."
 _DEPARTED = (
@@ -100,6 +102,7 @@ class OfferPricing:
             per_unit={meter: rate for meter, rate in rates.items() if meter not in _TOKENS},
             bands=[{"above": above, "per_million": band} for above, band in bands],
             schedule=schedule,
+            drop=_RESTATED,
             assumes=_NO_BANDS if price.bands is None else None,
         )
 

@@ -12,7 +12,7 @@ from billing.reading.files import PathLike
 from billing.reading.times import NEVER, day_or_iso, iso, to_instant
 from billing.render.report import Report
 from billing.render.result import Result
-from billing.tables.building import FEED_SOURCE, Data
+from billing.tables.building import Data
 from billing.tables.loading import Document, read_document
 from billing.upkeep.differences import PriceChanges, compare
 from billing.upkeep.download import check_timeout
@@ -27,7 +27,8 @@ PRICES_URL = "https://opengateway.ai/api/model-prices"
 FILE_NAME = "opengateway-synced.yaml"
 # In many logs `openai/gpt-5` means OpenAI's own API, so a model found only here needs its provider named.
 _HEADER = {"format": 1, "provider": PROVIDER, "currency": "USD", "needs_provider": True}
-_UNKNOWN = {"note": "The feed gave no price for this time."}
+_SOURCE = "OpenGateway's public feed"
+_UNKNOWN = {"drop": "all", "note": "The feed gave no price for this time."}
 _COMMENT = """Written by `billing prices sync`, which keeps what is past and replaces the rest.
 Put your own prices in another file."""
 
@@ -71,18 +72,20 @@ def sync_prices(
     check_timeout(timeout)
     if models is None and prices is None:
         models, prices = MODELS_URL, PRICES_URL
-    facts, offers = ({}, {}) if models is None else read_model_list(models, timeout)
-    if prices is not None:
-        # The price feed has routes, bands and a timeline, so it wins over the prices in the model list.
-        offers |= read_price_feed(prices, timeout)
+    # The price feed has routes, bands and a timeline, so it wins over the prices in the model list.
+    readers = (read_model_list, models), (read_price_feed, prices)
+    replies = [read(source, timeout) for read, source in readers if source is not None]
+    offers = {model: routes for reply in replies for model, routes in reply.offers.items()}
     old = read_document(path) if path.exists() else None
     if old and (old.is_contract or old.provider != PROVIDER):
         raise InputError(f"{path}: is not a table of {PROVIDER}; move it, or sync into another folder")
     before = _book_with(book, path, old)
     synced = _SyncedModels(before, _book_with(book, path, None), old.data["models"] if old else {})
+    synced.notes += [f"{reply.name}: an entry is skipped: {fault}" for reply in replies for fault in reply.faults]
     for model, routes in offers.items():
-        synced.price_routes(model, routes)
-    synced.add_facts(facts, offered=offers)
+        if routes:
+            synced.price_routes(model, routes)
+    synced.add_facts(replies[0].facts, offered=offers)
     table = {**_HEADER, **(old.data if old else {}), "models": dict(sorted(synced.models.items()))}
     try:
         new = table_document(path, table, _COMMENT)
@@ -175,7 +178,7 @@ class _SyncedModels:
             # The other table's price would show through a gap, so a time with no price gets a version too.
             coming = [period._replace(pricing=period.pricing or _UNKNOWN) for period in coming]
         data = self.models.setdefault(model, {})
-        data["prices"] = appended(data.get("prices") or [], coming, checked, FEED_SOURCE)
+        data["prices"] = appended(data.get("prices") or [], coming, checked, _SOURCE)
 
 
 def _tariff(book: PriceBook, model: str) -> Tariff | None:
