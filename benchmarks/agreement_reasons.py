@@ -136,11 +136,25 @@ def reason(book, peer, request, known=(), left_out=()):
         return explained_by(f"It has no rate for a meter, and uses another or $0; {verdict}", quantities=rest)
     if ours is None and (text := _refusal(request, left_out)):
         return text
+    if text := _other_source(peer, request, left_out):
+        return text
     fee = ours.card.rates.get("request", 0) if ours is not None else 0
     if fee and abs(ours.total - fee - theirs) <= ours.total * _FLOAT_NOISE:
         return "It leaves the fee for each request to another of its functions"
     fitting = (each for each in known if ("we refuse" in each.reason) == (ours is None))
     return next((each.reason for each in fitting if each.covers(peer, request)), UNEXPLAINED)
+
+
+def _other_source(peer, request, left_out):
+    """For a price that the merged tables took from the other source alone."""
+    model, version = request.tariff.model, request.tariff.version(request.at)
+    if not model.imported or not version or peer.name in version.source:
+        return None
+    if any((model.provider, name) in left_out for name in (model.id, request.name)):
+        return "The sources disagree, or its entry cannot be used; we list that and take the other's price"
+    if peer.name == G and genai_model(request.provider, request.name)[1].id != request.name:
+        return "It takes the name for another model's; litellm lists the name itself"
+    return None
 
 
 def _refusal(request, left_out):

@@ -53,6 +53,7 @@ class Request(NamedTuple):
     at: int
     tier: str
     quantities: dict
+    region: str | None = None
 
     @property
     def provider(self):
@@ -73,7 +74,9 @@ class Request(NamedTuple):
         columns = {METERS[meter].column: count for meter, count in self.counts.items()}
         try:
             at = as_datetime(self.at)
-            return book.price(self.name, provider=self.provider, at=at, tier=self.tier, **columns)
+            return book.price(
+                self.name, provider=self.provider, at=at, tier=self.tier, region=self.region, **columns
+            )
         except UnpricedError:
             return None
 
@@ -109,7 +112,10 @@ def random_request(random: Random, tariff: Tariff, meters, start=START, end=END)
             n for meter, n in quantities.items() if METERS[meter].kind == "input" and meter != "input"
         )
         quantities["input"] = max(1, random.choice(tariff.thresholds) + random.choice([0, 1, 5000]) - others)
-    return Request(tariff, random.choice([model.id, model.id, *model.aliases]), at, tier, quantities)
+    name = random.choice([model.id, model.id, *model.aliases])
+    is_cloud = model.provider in ("aws", "aws-mantle", "azure")
+    region = random.choice([None, *terms.regions]) if is_cloud else None
+    return Request(tariff, name, at, tier, quantities, region)
 
 
 @cache
@@ -155,7 +161,7 @@ def genai_lacks(request):
 def genai_cost(request) -> Decimal | None:
     from genai_prices import Usage
 
-    if not (found := genai_model(request.provider, request.name)):
+    if request.region or not (found := genai_model(request.provider, request.name)):
         return None
     counts = request.counts
     for modality in ("audio", "image"):
@@ -194,7 +200,7 @@ def litellm_keys():
 def litellm_entry(request):
     import litellm
 
-    key = litellm_keys().get((request.provider, request.name))
+    key = litellm_keys().get((request.provider, "/".join(filter(None, [request.region, request.name]))))
     return key and {**litellm.model_cost[key], "key": key}
 
 

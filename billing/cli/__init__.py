@@ -30,7 +30,9 @@ def build_app(command: str | None = None) -> typer.Typer:
     for name in [command] if command in _MODULES else _MODULES:
         app.add_typer(import_module(f"{__name__}.{name}").app)
     if command not in _MODULES:
-        prices = typer.Typer(help="List, show, check, compare, import and sync prices.", no_args_is_help=True)
+        prices = typer.Typer(
+            help="List, show, check, compare, refresh, import and sync prices.", no_args_is_help=True
+        )
         for name in _PRICES_MODULES:
             prices.add_typer(import_module(f"{__name__}.{name}").app)
         app.add_typer(prices, name="prices")

@@ -16,6 +16,7 @@ from billing.render.text import report_text
 from billing.tables.loading import open_documents
 
 app = typer.Typer()
+_All = Annotated[bool, typer.Option("--all", help="Include the thousands of bundled imported models.")]
 
 
 def _print_report(result: Result) -> None:
@@ -38,6 +39,7 @@ def list_(
     min_context: Annotated[int | None, typer.Option(metavar="N", help="The least context window.")] = None,
     max_input_price: Annotated[str | None, typer.Option(metavar="RATE", help="Per million tokens.")] = None,
     sort: Annotated[str, _name("model, input or output.")] = "model",
+    all_models: _All = False,
     at: At = None,
     tables: Tables = None,
     as_json: Json = False,
@@ -55,6 +57,7 @@ def list_(
         min_context=min_context,
         max_input_price=max_input_price,
         sort=sort,
+        all_models=all_models,
         at=at,
     )
     if as_json:
@@ -101,6 +104,7 @@ def diff(
     mapping: Map = None,
     provider: Provider = None,
     date_order: DateOrderOption = None,
+    all_models: _All = False,
     tables: Tables = None,
     as_json: Json = False,
 ) -> None:
@@ -111,11 +115,11 @@ def diff(
     if _is_time(old) != _is_time(new):
         raise InputError("compare two dates, or two sets of tables; to compare dates in yours, use --tables")
     if _is_time(old):
-        changes = diff_prices(catalog, old_at=old, new_at=new)
+        changes = diff_prices(catalog, old_at=old, new_at=new, all_models=all_models)
         before, after = catalog.as_of(old), catalog.as_of(new)
     else:
         before, after = _sets(catalog, old, new)
-        changes = diff_prices(before, after)
+        changes = diff_prices(before, after, all_models=all_models)
     cost = None
     if log:
         from billing.upkeep.repricing import cost_of_change

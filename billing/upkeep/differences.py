@@ -20,6 +20,7 @@ from billing.render.report import Column, Report, Table
 from billing.render.result import Result
 from billing.tables.records import ByMeter
 from billing.tables.schedule import Schedule, weekly_windows
+from billing.upkeep.selection import is_bundled_import, main_providers, tariffs_of
 
 _FACTS = ("status", "context_window", "max_output_tokens", "endpoints", "aliases")
 _Difference = tuple[str, str | None, str | None]
@@ -58,17 +59,33 @@ class PriceChanges(list[PriceChange], Result):
 
 
 def diff_prices(
-    book: PriceBook, new: PriceBook | None = None, *, old_at: When = None, new_at: When = None
+    book: PriceBook,
+    new: PriceBook | None = None,
+    *,
+    old_at: When = None,
+    new_at: When = None,
+    all_models: bool = False,
 ) -> PriceChanges:
     """The changes from this book at `old_at` to the book `new` at `new_at`.
 
     Without `new`, the book is compared with itself. Without either time, the two are compared at all times.
+    A model that both take from the bundled imported tables is compared only with `all_models`.
 
     >>> billing.diff_prices(old_at="2026-08-20", new_at="2026-08-21")[0]
     PriceChange(provider='openai', model='gpt-5.6-sol', subject='input per 1M', old='5', new='4', ...)
     """
     times = None if old_at is None and new_at is None else (to_instant(old_at), to_instant(new_at))
-    return compare(book.tariffs(), (new or book).tariffs(), times)
+    books = book, new or book
+    if all_models:
+        return compare(books[0].tariffs(), books[1].tariffs(), times)
+    sides = [tariffs_of(each, main_providers(*books)) for each in books]
+    shown = {
+        (each.model.provider, each.model.id) for side in sides for each in side if not is_bundled_import(each)
+    }
+    before, after = (
+        [each for each in side if (each.model.provider, each.model.id) in shown] for side in sides
+    )
+    return compare(before, after, times)
 
 
 def compare(old: list[Tariff], new: list[Tariff], times: tuple[int, int] | None = None) -> PriceChanges:

@@ -196,7 +196,9 @@ def read_model_list(source: PathLike, timeout: float) -> GatewayReply:
             if pricing := model.pricing:
                 quotes = _quotes(_FeedTimeline(current=pricing, next=pricing.next), where)
                 reply.offers[model.id] = {"": RouteOffer(_list_price(pricing), quotes)}
-            reply.facts[model.id] = {key: value for key, value in model if value and key not in ("id", "pricing")}
+            reply.facts[model.id] = {
+                key: value for key, value in model if value and key not in ("id", "pricing")
+            }
         except InputError as error:
             reply.faults.append(str(error))
     return _usable(reply, len(entries))

@@ -16,6 +16,7 @@ from billing.reading.times import When, day_or_iso, to_instant
 from billing.render.report import Column, Report, Table
 from billing.render.result import Result
 from billing.tables.records import Model
+from billing.upkeep.selection import is_bundled_import, main_providers, tariffs_of
 
 STATUSES = ("active", "deprecated", "retired")
 ORDERS = ("model", "input", "output")
@@ -55,12 +56,20 @@ class ListedPrice(NamedTuple):
 
 
 class PriceList(list[ListedPrice], Result):
+    is_whole = True  # false if the bundled imported models were not searched
+
     def to_report(self) -> Report:
         names = ("Provider", "Model", "Status", "Input", "Cache read", "Output", "Context", "Also")
         table = Table("", [Column(name) for name in names], [_row(listing) for listing in self])
-        none = "No model matches. For more models, run `billing prices import genai-prices -o DIR`."
+        notes = (
+            []
+            if self or not self.is_whole
+            else ["No model matches. For newer ones, run `billing prices refresh -o DIR`."]
+        )
+        if not self.is_whole:
+            notes.append("The bundled imported models are left out; add --all or --provider to see them.")
         basis = "per 1M tokens, before any band or scheduled discount"
-        return Report("Prices", basis, "", tables=[table], notes=[] if self else [none])
+        return Report("Prices", basis, "", tables=[table], notes=notes)
 
 
 def list_prices(
@@ -75,15 +84,26 @@ def list_prices(
     max_input_price: Decimal | str | None = None,
     sort: str = "model",
     at: When = None,
+    all_models: bool = False,
 ) -> PriceList:
     """The models whose provider, id, aliases or name hold every word of `search`, and that pass each filter.
+
+    The bundled imported models count with `all_models` or a `provider`, or if no other has the words.
 
     >>> [listing.model.id for listing in billing.list_prices("5.6 sol", provider="openai")]
     ['gpt-5.6-sol']
     """
     instant, words = to_instant(at), search.lower().split()
     status, order = _one_of("status", status, STATUSES), _one_of("order", sort, ORDERS)
-    tariffs = book.tariffs(_one_of("provider", provider and book.provider_name(provider), book.providers))
+    provider = _one_of("provider", provider and book.provider_name(provider), book.providers)
+    tariffs = [] if provider or all_models else tariffs_of(book, main_providers(book))
+    tariffs = [tariff for tariff in tariffs if not is_bundled_import(tariff)]
+    if is_whole := not any(_matches(tariff.model, words) for tariff in tariffs):
+        tariffs = (
+            book.tariffs(provider)
+            if provider or not words
+            else tariffs_of(book, _providers_with(book, words))
+        )
     endpoint = _one_of("endpoint", endpoint, {name for each in tariffs for name in each.model.endpoints})
     tiers = {STANDARD}.union(*(tariff.tiers for tariff in tariffs))
     if tier and not any(tariff.tier_name(tier) in tiers for tariff in tariffs):
@@ -103,7 +123,17 @@ def list_prices(
         listings = [listing for listing in listings if listing.rates.get("input", _UNPRICED) <= limit]
     if order != "model":
         listings.sort(key=lambda listing: listing.rates.get(str(order), _UNPRICED))
-    return PriceList(listings)
+    found = PriceList(listings)
+    found.is_whole = is_whole
+    return found
+
+
+def _providers_with(book: PriceBook, words: list[str]) -> set[str]:
+    """Searching a table's text is far quicker than building its models."""
+    texts = ((table.provider, table.text.lower()) for table in book.documents if not table.is_contract)
+    return main_providers(book) | {
+        provider for provider, text in texts if all(word in text for word in words)
+    }
 
 
 def _one_of(what: str, name: str | None, known: Collection[str]) -> str | None:

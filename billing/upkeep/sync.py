@@ -81,7 +81,9 @@ def sync_prices(
         raise InputError(f"{path}: is not a table of {PROVIDER}; move it, or sync into another folder")
     before = _book_with(book, path, old)
     synced = _SyncedModels(before, _book_with(book, path, None), old.data["models"] if old else {})
-    synced.notes += [f"{reply.name}: an entry is skipped: {fault}" for reply in replies for fault in reply.faults]
+    synced.notes += [
+        f"{reply.name}: an entry is skipped: {fault}" for reply in replies for fault in reply.faults
+    ]
     for model, routes in offers.items():
         if routes:
             synced.price_routes(model, routes)

@@ -16,7 +16,7 @@ from billing.tables.loading import BUNDLED
 
 TODAY = "2027-01-02T12:00:00Z"
 CATALOG = billing.Catalog.load()
-MODELS = [tariff.model for tariff in CATALOG.tariffs()]
+MODELS = [tariff.model for tariff in CATALOG.tariffs() if not tariff.model.imported]
 LONG = 272_001
 
 

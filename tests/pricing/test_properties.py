@@ -199,7 +199,7 @@ def test_a_later_version_never_changes_an_earlier_cost(prices, usage, at):
     assert catalog_of(earlier).price("m", **usage, at=at) == catalog_of(prices).price("m", **usage, at=at)
 
 
-MODELS = [tariff.model for tariff in BUNDLED.tariffs()]
+MODELS = [tariff.model for tariff in BUNDLED.tariffs() if not tariff.model.imported]
 bundled_usages = usages(edges=(100_000, 200_000, 256_000, 272_000))
 
 

@@ -10,6 +10,9 @@ from benchmarks.agreement import compare, compare_imported
 from benchmarks.agreement_reasons import AGREE, KNOWN, UNEXPLAINED
 from benchmarks.agreement_requests import GENAI_PRICES
 from billing.errors import NotOfferedError, UnknownModelError, UnpricedError
+from billing.pricing.book import PriceBook
+from billing.tables.loading import bundled_documents, open_documents
+from billing.upkeep.disagreements import reviewed_book
 from billing.upkeep.importers.importing import import_prices
 
 MONDAY = "2026-11-09T12:00:00Z"
@@ -64,14 +67,19 @@ def test_every_model_of_genai_prices_is_imported_or_listed(installed):
 
 
 def test_every_imported_model_costs_what_genai_prices_says(installed):
-    reasons = [text for text, _ in compare_imported(installed, GENAI_PRICES, each=2)]
+    reasons = [
+        text
+        for text, _ in compare_imported(
+            open_documents(installed.tables), installed.omissions, GENAI_PRICES, 2
+        )
+    ]
 
     assert UNEXPLAINED not in reasons
     assert reasons.count(AGREE) > 0.8 * 2 * installed.models
 
 
 def test_the_bundled_tables_differ_from_genai_prices_only_for_known_reasons():
-    results = compare(billing.Catalog.load(), GENAI_PRICES, each=20, known=KNOWN)
+    results = compare(PriceBook(bundled_documents()), GENAI_PRICES, each=20, known=KNOWN)
 
     assert [(r.name, r.at, r.tier, r.quantities) for text, r in results if text == UNEXPLAINED] == []
 
@@ -82,7 +90,7 @@ format: 1
 provider: openai
 models: {gpt-5: {prices: [{from: 2025-01-01, checked: 2027-01-02, source: made up, per_million: {input: 9}}]}}
 """
-    results = compare(load(table), GENAI_PRICES, each=2, known=KNOWN)
+    results = compare(reviewed_book(load(table), own_too=True), GENAI_PRICES, each=2, known=KNOWN)
 
     assert {request.tariff.model.id for text, request in results if text == UNEXPLAINED} >= {"gpt-5"}
 
@@ -91,7 +99,7 @@ def test_reviewed_tables_win(catalog):
     saturday_peak = {"input_tokens": 1000, "at": "2026-11-14T02:00:00Z"}
 
     assert catalog.price("deepseek-flash", **saturday_peak).total == Decimal("0.00015")
-    for tariff in billing.Catalog.load().tariffs():
+    for tariff in PriceBook(bundled_documents()).tariffs():
         assert catalog.tariff(tariff.model.id, tariff.model.provider).model.imported is None
 
 

@@ -57,7 +57,7 @@ def test_the_command_prints_a_row_or_an_object_for_each_model(cli):
     assert "$4.00" in cli("prices", "list", "gpt-5.6-sol", "--at", "2026-10-15").out
     assert "no price at this time" in cli("prices", "list", "gpt-5.6-sol", "--at", "2026-01-01").out
     models = {each["model"]: each for each in json.loads(cli("prices", "list", "--json", "--at", AT).out)}
-    assert len(models) == len(billing.Catalog.load().tariffs())
+    assert len(models) == sum(not each.model.imported for each in billing.Catalog.load().tariffs())
     assert models["gpt-5.6-sol"]["per_million"]["cache_write"] == "6.25"
     assert models["gpt-5.6-sol"]["from"] == "2026-12-01"
 

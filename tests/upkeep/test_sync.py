@@ -432,7 +432,7 @@ def test_a_server_that_is_down(gateway):
     [
         (entry(inputCostPerToken=-1e-6), "inputCostPerToken: a rate cannot be negative"),
         (entry(inputCostPerToken="cheap"), "must be a number"),
-        (entry(inputCostPerToken=2), "looks like a per-million price"),
+        (entry(inputCostPerToken=2), "no likely price for one token"),
         (entry(pricing={"timeline": [{"until": "soon"}]}), "not an ISO 8601 time"),
         (flash((1, NOW, NOW + 2 * HOUR), (1, NOW + HOUR, NOW + 3 * HOUR)), "overlap"),
         (flash((1, NOW, None), (1, None, NOW + HOUR), (1, NOW + HOUR, NOW + 2 * HOUR)), "out of order"),

@@ -32,12 +32,10 @@ def merged(genai: SourcePrices | None, litellm: SourcePrices | None) -> SourcePr
     by_name = {(each.provider, name): each for each in others if each.priced for name in each.names}
     now = to_instant(None)
     listings = [_completed(listing, by_name, now) for listing in leading if listing.priced]
-    listings = [
-        each for each in listings if not _lacks_band(each, by_name.get((each.provider, each.id)), now)
-    ]
     omissions = {
         Omission(listing.provider, listing.id, False, *gap) for listing in listings for gap in listing.gaps
     }
+    listings = [listing for listing in listings if listing.priced]
     taken = {(listing.provider, name) for listing in listings for name in listing.names}
     # A listing with no price comes last. It is kept so that it ends the model's earlier price.
     for listing in sorted([*others, *leading], key=lambda listing: not listing.priced):
@@ -63,9 +61,9 @@ def _as_sold(listing: Listing) -> Iterator[Listing]:
         yield listing
 
 
-def _lacks_band(listing: Listing, other: Listing | None, now: int) -> bool:
+def _lacks_band(listing: Listing, other: Listing, now: int) -> bool:
     """Whether the other source has the same rates and also a band, which this one has never had."""
-    ours, theirs = listing.pricing_at(now), other and other.pricing_at(now)
+    ours, theirs = listing.pricing_at(now), other.pricing_at(now)
     if not ours or not theirs or len(listing.periods) > 1 or thresholds(ours) or not thresholds(theirs):
         return False
     return not _dispute(ours, {**theirs, "bands": []})
@@ -85,6 +83,9 @@ def _completed(listing: Listing, others: Mapping[tuple[str, str], Listing], now:
             if any(pricing != whole.pricing_at(start) for start, pricing in periods.items()):
                 whole.periods, whole.source = periods, f"{listing.source}; {other.source}"
             whole.facts = other.facts | whole.facts
+        elif name == listing.id and _lacks_band(listing, other, now):
+            whole.leave_out(_DISPUTED, f"litellm's price is used, as only it has {dispute}")
+            return replace(whole, periods={})
         elif name == listing.id:
             whole.leave_out(_DISPUTED, f"litellm has {dispute}")
             start = max(start for start in whole.periods if start <= now)
