@@ -84,7 +84,7 @@ def proposed_models(
         for start, each in {each.start: each for each in own if each.name == own[0].name}.items():
             listing = next(listing for listing in listings if listing.id == each.name)
             pricing = listing.pricing_at(start) or {}
-            # The reviewed regions and schedule go on, as do the rates on which the source is known to be wrong.
+            # The reviewed regions and schedule go on, as do rates that the source is known to have wrong.
             version = {
                 key: {
                     meter: rate

@@ -53,7 +53,7 @@ class RouteOffer(NamedTuple):
 
 
 class GatewayReply(NamedTuple):
-    """`facts` are under a table's keys, `offers` by model and route, and `faults` those of skipped entries."""
+    """`facts` are under a table's keys, `offers` by model and route, and `faults` of skipped entries."""
 
     name: str
     facts: dict[str, Data]

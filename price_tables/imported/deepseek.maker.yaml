@@ -115,15 +115,6 @@ models:
         - {days: mon-fri, from: '04:00', to: '06:00', percent_off: 50}
         - {days: mon-fri, from: '10:00', to: '24:00', percent_off: 50}
         - {days: sat-sun, from: '00:00', to: '24:00', percent_off: 50}
-  deepseek-r1:
-    context_window: 65536
-    max_output_tokens: 8192
-    prices:
-    - from: 1970-01-01
-      checked: 2027-01-04
-      source: litellm 1.115.1
-      rules: [undated]
-      per_million: {input: 0.55, cache_read: 0.14, output: 2.19}
   deepseek-reasoner:
     name: DeepSeek Reasoner
     context_window: 64000

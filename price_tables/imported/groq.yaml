@@ -340,17 +340,3 @@ models:
       source: genai-prices 0.4.2, citing https://console.groq.com/docs/models
       rules: [undated]
       per_million: {input: 0.8, output: 4}
-  whisper-large-v3:
-    prices:
-    - from: 1970-01-01
-      checked: 2027-01-04
-      source: litellm 1.115.1
-      rules: [undated]
-      per_unit: {audio_second: 0.00003083}
-  whisper-large-v3-turbo:
-    prices:
-    - from: 1970-01-01
-      checked: 2027-01-04
-      source: litellm 1.115.1
-      rules: [undated]
-      per_unit: {audio_second: 0.00001111}

@@ -852,13 +852,6 @@ models:
       source: litellm 1.115.1, citing https://docs.mistral.ai/models/voxtral-mini-transcribe-3-0
       rules: [undated]
       per_unit: {audio_second: 0.0000583333}
-  voxtral-mini-transcribe-3-0:
-    prices:
-    - from: 1970-01-01
-      checked: 2027-01-04
-      source: litellm 1.115.1, citing https://docs.mistral.ai/models/voxtral-mini-transcribe-3-0
-      rules: [undated]
-      per_unit: {audio_second: 0.0000583333}
   voxtral-mini-transcribe-latest:
     prices:
     - from: 1970-01-01
@@ -875,13 +868,6 @@ models:
       rules: [undated]
       per_unit: {audio_second: 0.0001}
   voxtral-mini-transcribe-realtime-3:
-    prices:
-    - from: 1970-01-01
-      checked: 2027-01-04
-      source: litellm 1.115.1, citing https://docs.mistral.ai/models/voxtral-mini-transcribe-realtime-3-0
-      rules: [undated]
-      per_unit: {audio_second: 0.000133333}
-  voxtral-mini-transcribe-realtime-3-0:
     prices:
     - from: 1970-01-01
       checked: 2027-01-04
@@ -953,13 +939,6 @@ models:
         batch:
           per_million: {input: 0.05, cache_read: 0.005, output: 0.15}
   voxtral-small-transcribe-3:
-    prices:
-    - from: 1970-01-01
-      checked: 2027-01-04
-      source: litellm 1.115.1, citing https://docs.mistral.ai/models/voxtral-small-transcribe-3-0
-      rules: [undated]
-      per_unit: {audio_second: 0.0000666667}
-  voxtral-small-transcribe-3-0:
     prices:
     - from: 1970-01-01
       checked: 2027-01-04

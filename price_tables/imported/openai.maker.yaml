@@ -2766,27 +2766,6 @@ models:
       tiers:
         batch:
           per_million: {input: 2.5, cache_read: 0.625, image_input: 4, image_cache_read: 1, image_output: 15}
-  gpt-live-1:
-    prices:
-    - from: 1970-01-01
-      checked: 2027-01-04
-      source: litellm 1.115.1, citing https://developers.openai.com/api/docs/pricing
-      rules: [undated]
-      per_unit: {audio_second: 0.000833333333333}
-  gpt-live-1.1:
-    prices:
-    - from: 1970-01-01
-      checked: 2027-01-04
-      source: litellm 1.115.1, citing https://developers.openai.com/api/docs/pricing
-      rules: [undated]
-      per_unit: {audio_second: 0.000833333333333}
-  gpt-live-transcribe:
-    prices:
-    - from: 1970-01-01
-      checked: 2027-01-04
-      source: litellm 1.115.1, citing https://developers.openai.com/api/docs/pricing
-      rules: [undated]
-      per_unit: {audio_second: 0.000283333333333}
   gpt-luna-latest:
     context_window: 922000
     max_output_tokens: 128000
@@ -2905,22 +2884,6 @@ models:
       regions:
         us: {multiply: 1.1}
         eu: {multiply: 1.1}
-  gpt-realtime-translate:
-    context_window: 16000
-    max_output_tokens: 2000
-    prices:
-    - from: 1970-01-01
-      checked: 2027-01-04
-      source: litellm 1.115.1, citing https://developers.openai.com/api/docs/pricing
-      rules: [undated]
-      per_unit: {audio_second: 0.000566666666667}
-  gpt-realtime-whisper:
-    prices:
-    - from: 1970-01-01
-      checked: 2027-01-04
-      source: litellm 1.115.1, citing https://developers.openai.com/api/docs/pricing
-      rules: [undated]
-      per_unit: {audio_second: 0.000283333333333}
   gpt-rosalind-discovery:
     prices:
     - from: 1970-01-01

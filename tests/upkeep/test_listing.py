@@ -92,3 +92,16 @@ def test_check_opens_the_imported_tables_that_pricing_would_not(cli, tmp_path):
     run = cli("prices", "check", tmp_path)
     assert run.status == 2
     assert "one.yaml:6:" in run.err and "two.yaml:6:" in run.err
+
+
+def test_bundled_imported_models_are_listed_and_compared_on_request():
+    def providers(found):
+        return {each.model.provider for each in found}
+
+    assert providers(billing.list_prices("sonnet-4-6")) == {"anthropic"}
+    assert {"anthropic", "aws"} <= providers(billing.list_prices("sonnet-4-6", all_models=True))
+    assert providers(billing.list_prices("sonnet-4-6", provider="aws")) == {"aws"}
+    assert "x-ai" in providers(billing.list_prices("grok-4.7"))
+    dates = {"old_at": "2026-08-20", "new_at": "2026-08-21"}
+    assert "aws" not in {change.provider for change in billing.diff_prices(**dates)}
+    assert "aws" in {change.provider for change in billing.diff_prices(**dates, all_models=True)}

@@ -265,6 +265,52 @@ def test_a_search_price_in_a_table_of_ones_own_survives(gateway, load):
     assert cost.total == Decimal("2.008")
 
 
+def test_tiers_regions_and_windows_beneath_go_on_and_a_band_that_the_feed_lacks_does_not(gateway, load):
+    catalog = load("""format: 1
+provider: opengateway
+models:
+  acme/small:
+    prices:
+      - from: 2026-12-01
+        checked: 2026-12-01
+        source: made up
+        per_million: {input: 1, cache_write: 5}
+        bands: [{above: 1000, multiply: 2}]
+        tiers: {flex: {multiply: 0.5}}
+        regions: {eu: {multiply: 1.1}}
+        completion_windows: {24h: {multiply: 0.25}}
+""")
+    (gateway.root / "feed.json").write_text(json.dumps(feed(entry(axisPrices={}))))
+    catalog.sync_prices(gateway.folder, prices=gateway.root / "feed.json")
+
+    def price(**request):
+        synced = catalog.plus(gateway.folder)
+        return synced.price("acme/small", input_tokens=10**6, at=iso(NOW + 1), **request).total
+
+    totals = [price(), price(tier="flex"), price(region="eu"), price(window="24h")]
+    assert totals == [2, 1, Decimal("2.2"), Decimal("0.5")]
+    with pytest.raises(billing.UnpricedError):
+        price(cache_write_tokens=1)
+
+
+@pytest.mark.parametrize("odd", [{"inputCostPerToken": 2}, {"pricing": "soon"}, {"outputCostPerToken": -1}])
+def test_an_odd_entry_is_reported_and_its_model_skipped(gateway, odd):
+    result = gateway.sync(
+        entry(),
+        entry("acme/odd"),
+        entry("acme/odd", route="south", **odd),
+        models=[{"id": "acme/small", "status": "deprecated"}, {"id": "acme/new", "status": "soon"}, 7],
+    )
+    assert {change.model for change in result.changes} == {"acme/small"}
+    assert [note.split(": ")[2] for note in result.notes] == ["'acme/new'", "data[2]", "'south/odd'"]
+
+
+def test_a_price_map_needs_no_wrapper(gateway):
+    (gateway.root / "feed.json").write_text(json.dumps(feed(entry())["entries"]))
+    billing.sync_prices(gateway.folder, prices=gateway.root / "feed.json")
+    assert gateway.rate("acme/small", NOW) == 2
+
+
 def test_a_dry_run_shows_the_difference_and_writes_nothing(gateway):
     result = gateway.sync(entry(), dry_run=True)
     assert (len(result.changes), result.written, gateway.folder.exists()) == (1, False, False)

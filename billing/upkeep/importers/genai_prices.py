@@ -17,6 +17,7 @@ from billing.tables.schedule import DAY_MINUTES, WEEK_MINUTES, Slot
 from billing.upkeep.importers.genai_names import Match, first_match, written_out
 from billing.upkeep.importers.listing import (
     BY_SETTING,
+    MINIMUM,
     NO_METER,
     NOT_EXACT,
     UNEVEN_HOURS,
@@ -76,7 +77,7 @@ _TIERS = {
 # its `calc_price` for Groq's Whisper models.
 _PARTIAL = {
     ("perplexity", "requests_kcount"): BY_SETTING,
-    ("groq", "audio_hours"): "it has a minimum charge",
+    ("groq", "audio_hours"): MINIMUM,
 }
 
 

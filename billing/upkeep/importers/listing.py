@@ -36,6 +36,7 @@ NO_METER = "it is billed by a unit that has no meter"
 UNEVEN_HOURS = "its prices by time of day do not differ by one percentage"
 MALFORMED = "the entry is malformed"
 BY_SETTING = "its fee depends on a search setting"
+MINIMUM = "it has a minimum charge"
 NO_LONG_CONTEXT = "a tier has no long-context price"
 
 # Both sources are kept as floats. A real price has at most 12 digits; a float is sure of 15.
@@ -134,7 +135,7 @@ def pricing_keys(listing: Listing, tiers: Mapping[str, RatesByBand]) -> dict[str
 
 
 def stated_rates(pricing: Data, place: tuple[Any, ...] = ()) -> dict[tuple[Any, ...], Decimal]:
-    """Each rate and factor of a version by its place, such as `("tiers", "batch", "per_million", "input")`."""
+    """A version's rates and factors by place, such as `("tiers", "batch", "per_million", "input")`."""
     rates = {}
     for key, value in pricing.items():
         if key == "bands":

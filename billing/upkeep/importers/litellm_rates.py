@@ -155,7 +155,7 @@ def _metered(listing: Listing, entry: dict[str, Any], mode: str) -> list[tuple[s
         elif (mode, name) in _BY_MODE:
             metered.append((key, _BY_MODE[mode, name], price))
         elif (mode, *prices) == ("image_generation", "input_cost_per_image"):
-            # With no other price, litellm 1.115.1's `cost/image/dispatch.py` charges this for each image made.
+            # With no other price, litellm 1.115.1's `cost/image/dispatch.py` charges this for each image.
             metered.append((key, "image", price))
         elif _VIDEO_SIZE.fullmatch(name):
             listing.leave_out("a video size that has no meter", key)

@@ -1,7 +1,7 @@
 """Makes one listing of what genai-prices and litellm say about a model.
 
-genai-prices leads, because it has past prices. litellm adds the meters, tiers and regions that it lacks, but only
-where the two agree on every rate that both have.
+genai-prices leads, because it has past prices. litellm adds the meters, tiers and regions that it lacks,
+but only where the two agree on every rate that both have.
 """
 
 import re
@@ -13,7 +13,18 @@ from billing.meters import GROUPS, RATE_KEYS
 from billing.money import plain
 from billing.reading.times import to_instant
 from billing.tables.building import Data
-from billing.upkeep.importers.listing import Listing, Omission, rate_name, stated_rates, thresholds
+from billing.upkeep.importers.listing import (
+    BY_SETTING,
+    MINIMUM,
+    NO_METER,
+    NOT_EXACT,
+    UNEVEN_HOURS,
+    Listing,
+    Omission,
+    rate_name,
+    stated_rates,
+    thresholds,
+)
 from billing.upkeep.importers.providers import makes
 from billing.upkeep.importers.sources import SourcePrices
 
@@ -21,6 +32,8 @@ _DISPUTED = "the sources disagree, so only one of them is used"
 _UNDATED = "Some rates are from litellm, which does not say since when they have held."
 # Such a meter may be another measure of what the other source bills by the token, and both would be charged.
 _SECOND_MEASURES = GROUPS["media"]
+# Where a table cannot state genai-prices' price, a plainer one in litellm is not the whole price.
+_NOT_PLAIN = {BY_SETTING, MINIMUM, NO_METER, NOT_EXACT, UNEVEN_HOURS}
 _BEDROCK_ID = re.compile(r"(?!us-gov\.)[a-z][a-z0-9]*\.[a-z].*")
 
 
@@ -36,6 +49,7 @@ def merged(genai: SourcePrices | None, litellm: SourcePrices | None) -> SourcePr
         Omission(listing.provider, listing.id, False, *gap) for listing in listings for gap in listing.gaps
     }
     listings = [listing for listing in listings if listing.priced]
+    listings += [each for each in leading if not each.priced and each.gaps[-1][0] in _NOT_PLAIN]
     taken = {(listing.provider, name) for listing in listings for name in listing.names}
     # A listing with no price comes last. It is kept so that it ends the model's earlier price.
     for listing in sorted([*others, *leading], key=lambda listing: not listing.priced):
@@ -133,7 +147,7 @@ def _union(first: Data, second: Data) -> dict[str, Any]:
             theirs = {band["above"]: band for band in value}
             union[key] = [_union(band, theirs.get(band["above"], {})) for band in first[key]]
         elif isinstance(value, Mapping):
-            # Of a tier that only one source prices for long requests, some rates would be missing from the band.
+            # Mixing a tier that only one source prices in a band would leave that band short of rates.
             if key in first and first[key].get("long_context") != value.get("long_context"):
                 union[key] = value if "bands" in value else first[key]
             elif both := _union(first.get(key, {}), value):

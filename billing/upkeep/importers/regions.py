@@ -1,4 +1,4 @@
-"""litellm lists a model again for each region, as `eu-west-1/MODEL`. A table has those as the model's regions."""
+"""litellm lists a model again for each region, as `eu-west-1/MODEL`. A table has `regions` instead."""
 
 import re
 from collections.abc import Mapping
@@ -71,7 +71,7 @@ def _without_regions(pricing: Data) -> dict[str, Any]:
 
 
 def _factor(pricing: Data, local: Data) -> Decimal | None:
-    """The one factor that gives the region's rates for all but fees, if it has all the model's standard ones."""
+    """The one factor that gives the region's rates, fees apart, if it has all the model's standard ones."""
     full, here = stated_rates(_without_regions(pricing)), stated_rates(local)
     shares = set()
     for place, rate in full.items():

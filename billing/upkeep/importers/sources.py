@@ -38,7 +38,8 @@ class PriceSource(NamedTuple):
             label = f"{self.name} {version(self.name)}"
         except PackageNotFoundError:
             raise InputError(
-                f"{self.name} is not installed; run `pip install {self.name}`, or give its JSON file with --file"
+                f"{self.name} is not installed; run `pip install {self.name}`, "
+                "or give its JSON file with --file"
             ) from None
         return self.read(self.installed_data(), label, where=label)
 
