@@ -97,12 +97,12 @@ class OfferPricing:
         rates, times_input = (self.terms.rates, self.terms.times_input) if self.terms else ({}, {})
         bands = sorted((price.bands or {}).items())
         return stated(
+            drop=_RESTATED,
             per_million=price.rates,
             times_input={meter: factor for meter, factor in times_input.items() if meter not in price.rates},
             per_unit={meter: rate for meter, rate in rates.items() if meter not in _TOKENS},
             bands=[{"above": above, "per_million": band} for above, band in bands],
             schedule=schedule,
-            drop=_RESTATED,
             assumes=_NO_BANDS if price.bands is None else None,
         )
 
