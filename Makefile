@@ -40,7 +40,7 @@ schema: .venv/with-base
 	$(BIN)/python -m billing.tables.schema > price_tables/schema.json
 
 prices: .venv/with-bench
-	$(BIN)/python -m billing.upkeep.importers.bundling
+	$(BIN)/python -m billing.upkeep.bundling
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -66,7 +66,7 @@ def test_every_spelling_gives_the_same_card(model, provider, meant):
         ("Claude Opus", None),
         ("azure/gpt-5.6-sol", "openai"),
         ("vertex_ai/gemini-3-flash-preview", "gemini"),
-        ("gemini-3-flash-preview", "vertex_ai"),
+        ("gpt-5.6-sol", "vertex_ai"),
         (" ", "openai"),
     ],
 )

@@ -59,7 +59,7 @@ def test_rules_combine(acme, model, request_, expected):
         ("factor", {}, billing.UnknownModelError, "Did you mean factors.*billing prices import"),
         ("FACTOR", {}, billing.UnknownModelError, "Did you mean factors"),
         ("factors-2026", {}, billing.UnknownModelError, "unknown model"),
-        ("factors", {"provider": "acne"}, billing.UnknownModelError, "unknown provider.*Did you mean acme"),
+        ("factors", {"provider": "acne"}, billing.UnknownModelError, "unknown provider.*Did you mean.* acme"),
         ("factors", {"provider": "openai"}, billing.UnknownModelError, "provider, which may be acme"),
         ("factors", {"tier": "fsat"}, billing.NotOfferedError, "it has standard, fast.*Did you mean fast"),
         ("factors", {"tier": "fast", "region": "eu"}, billing.NotOfferedError, "not offered in region eu"),

@@ -11,7 +11,7 @@ import billing
 from billing.reading.times import DAY
 from billing.tables.imported import imported_tables
 from billing.tables.loading import BUNDLED
-from billing.upkeep.importers.bundling import bundle_prices
+from billing.upkeep.bundling import bundle_prices
 from billing.upkeep.importers.history import ImportHistory
 from billing.upkeep.importers.importing import write_import
 from billing.upkeep.importers.merging import merged
