@@ -81,6 +81,8 @@ def _version(run: list[PricePeriod], stamp: Data, ends: bool) -> Data:
         **stated(until=until, checked=stamp["checked"], source=stamp["source"]),
         **(run[0].pricing or {}),
     }
+    if "schedule" in version:  # last, where `_periods_of` puts it, so that a second run writes the same text
+        version["schedule"] = version.pop("schedule")
     if slots := _joined(run):
         dated = [{"from": iso(start), "until": iso(end), "percent_off": off} for start, end, off in slots]
         version["schedule"] = {"timezone": "UTC", **version.get("schedule", {}), "dated": dated}

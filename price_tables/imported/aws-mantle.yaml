@@ -369,7 +369,7 @@ models:
       tiers:
         batch:
           per_million: {input: 0.02, output: 0.04}
-          not_in: [eu-central-1]
+          not_in: [eu-central-1, us-gov-west-1]
         flex:
           per_million: {input: 0.02, output: 0.04}
         priority:

@@ -1704,6 +1704,7 @@ models:
           bands:
           - above: 272000
             per_million: {input: 10, cache_read: 1, output: 45}
+          not_in: [eu, us]
       regions:
         eu: {multiply: 1.1}
         us: {multiply: 1.1}
@@ -1736,6 +1737,7 @@ models:
           bands:
           - above: 272000
             per_million: {input: 10, cache_read: 1, output: 45}
+          not_in: [eu, us]
       regions:
         eu: {multiply: 1.1}
         us: {multiply: 1.1}
@@ -1900,6 +1902,7 @@ models:
           bands:
           - above: 272000
             per_million: {input: 20, cache_read: 2, output: 90}
+          not_in: [eu, us]
       regions:
         eu: {multiply: 1.1}
         us: {multiply: 1.1}
@@ -1934,6 +1937,7 @@ models:
           bands:
           - above: 272000
             per_million: {input: 20, cache_read: 2, output: 90}
+          not_in: [eu, us]
       regions:
         eu: {multiply: 1.1}
         us: {multiply: 1.1}
@@ -1968,6 +1972,7 @@ models:
           bands:
           - above: 272000
             per_million: {input: 20, cache_read: 2, output: 90}
+          not_in: [eu, us]
       regions:
         eu: {multiply: 1.1}
         us: {multiply: 1.1}

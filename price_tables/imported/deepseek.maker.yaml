@@ -73,6 +73,7 @@ models:
       source: genai-prices 0.4.2, citing https://api-docs.deepseek.com/quick_start/pricing
       rules: [undated]
       per_million: {input: 0.3, cache_read: 0.006, output: 1.2}
+      assumes: 'The sources disagree: this is genai-prices'' price, and litellm has other off-peak hours.'
       schedule:
         timezone: UTC
         applies_to: tokens
@@ -80,7 +81,6 @@ models:
         - {days: mon-sun, from: '00:00', to: '01:00', percent_off: 50}
         - {days: mon-sun, from: '04:00', to: '06:00', percent_off: 50}
         - {days: mon-sun, from: '10:00', to: '24:00', percent_off: 50}
-      assumes: 'The sources disagree: this is genai-prices'' price, and litellm has other off-peak hours.'
   deepseek-flash-latest:
     context_window: 1000000
     max_output_tokens: 393216
@@ -181,6 +181,7 @@ models:
       checked: 2027-01-04
       source: genai-prices 0.4.2, citing https://api-docs.deepseek.com/quick_start/pricing
       per_million: {input: 0.3, cache_read: 0.006, output: 1.2}
+      assumes: 'The sources disagree: this is genai-prices'' price, and litellm has other off-peak hours.'
       schedule:
         timezone: UTC
         applies_to: tokens
@@ -188,7 +189,6 @@ models:
         - {days: mon-sun, from: '00:00', to: '01:00', percent_off: 50}
         - {days: mon-sun, from: '04:00', to: '06:00', percent_off: 50}
         - {days: mon-sun, from: '10:00', to: '24:00', percent_off: 50}
-      assumes: 'The sources disagree: this is genai-prices'' price, and litellm has other off-peak hours.'
   deepseek-v4-flash-vision-exp:
     status: deprecated
     context_window: 1000000
@@ -215,6 +215,7 @@ models:
       checked: 2027-01-04
       source: genai-prices 0.4.2, citing https://api-docs.deepseek.com/quick_start/pricing
       per_million: {input: 1.32, cache_read: 0.044, output: 3.96}
+      assumes: 'The sources disagree: this is genai-prices'' price, and litellm has other off-peak hours.'
       schedule:
         timezone: UTC
         applies_to: tokens
@@ -222,4 +223,3 @@ models:
         - {days: mon-sun, from: '00:00', to: '01:00', percent_off: 50}
         - {days: mon-sun, from: '04:00', to: '06:00', percent_off: 50}
         - {days: mon-sun, from: '10:00', to: '24:00', percent_off: 50}
-      assumes: 'The sources disagree: this is genai-prices'' price, and litellm has other off-peak hours.'

@@ -88,6 +88,14 @@ def test_a_source_that_is_down_is_named_and_nothing_is_lost(refresh, folder, dow
     assert total(folder, "acme/small", "opengateway") == 2
 
 
+def test_a_known_model_is_updated_while_a_source_is_down_and_a_new_one_waits(refresh, folder):
+    refresh({"litellm": litellm(input_cost_per_token=1e-6)})
+    refresh({"litellm": None, "genai-prices": genai(input_mtok=4) + genai("other", input_mtok=1)})
+
+    assert total(folder) == 4
+    assert "other" not in billing.Catalog.load(folder).providers
+
+
 def test_with_every_source_down_nothing_is_written(refresh, folder):
     run = refresh(dict.fromkeys(OPTIONS))
 

@@ -48,7 +48,7 @@ class ImportHistory:
         self._bundled = bundled_documents()
 
     def add(self, listings: Iterable[Listing], unread: Collection[str] = ()) -> None:
-        """A model whose price rests on one of the `unread` sources stays as it is."""
+        """While a source is `unread`, the models whose price rests on it stay, and new ones wait."""
         for listing in listings:
             self._add(listing, unread)
 
@@ -62,6 +62,7 @@ class ImportHistory:
             # A listing with no price ends this source's own earlier one, and leaves another source's alone.
             if (listing.priced or (provider, name) in (self._names if self._only_changes else self._own_ids))
             and not any(source in str(self._old_entry(provider, name)[1]) for source in unread)
+            and (not unread or (provider, name) in self._names)
             and self._may_move(listing, name)
         ]
         aliases = [name for name in names if listing.id in names and self._may_be_alias(listing, name)]

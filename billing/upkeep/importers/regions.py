@@ -55,9 +55,13 @@ def _pricing(base: Listing, regions: Mapping[str, Listing], at: int) -> Data | N
             base.leave_out("a region has bands or hours of its own", name)
         elif factor := _factor(pricing, local):
             by_name[name] = {"multiply": factor}
-            for tier in tiers.keys() - local.get("tiers", {}).keys():
+            full, here = (stated_rates(_without_regions(each)).keys() for each in (pricing, local))
+            # The factor would make up the rates of a tier that the region does not list in full.
+            for tier in sorted({place[1] for place in full - here if place[0] == "tiers"}):
                 tiers[tier] = {**tiers[tier], "not_in": [*listed(tiers[tier].get("not_in")), name]}
-            if stated_rates(_without_regions(local)).keys() - stated_rates(pricing).keys():
+                if tier in local.get("tiers", {}):
+                    base.leave_out("a region has only some of a tier's rates", f"{name} {tier}")
+            if here - full:
                 base.leave_out("a rate that only a region has", name)
         else:
             by_name[name] = {key: local[key] for key in RATE_KEYS if key in local}
