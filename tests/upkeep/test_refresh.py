@@ -9,6 +9,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import billing
+from billing.upkeep.disagreements import KNOWN_FILE, disagreements, reviewed_book
+from billing.upkeep.importers.sources import GENAI_PRICES
 
 OPTIONS = ("genai-prices", "litellm", "gateway-models", "gateway-prices")
 
@@ -118,3 +120,9 @@ def test_a_new_disagreement_is_reported_until_its_version_is_added(refresh, fold
     assert total(folder, **request, web_searches=1) == Decimal("3.01")
     assert total(folder, **request, at="2026-12-01") == 2
     assert refresh(changed).status == 0
+
+
+def test_the_installed_source_has_no_disagreement_that_the_release_does_not_know():
+    found = disagreements("genai-prices", GENAI_PRICES.installed(), reviewed_book(billing.Catalog.load()))
+
+    assert set(map(str, found)) <= set(KNOWN_FILE.read_text().splitlines()), "run `make prices`"
