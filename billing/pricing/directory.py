@@ -214,7 +214,7 @@ class Directory:
         known = [each for table in chain(*self._levels.get(seller, _NO_TABLES)) for each in table.ids]
         if advice := unknown_names.bedrock_advice(form, known):
             return f"{subject}. {advice}"
-        if (base := unknown_names.without_date(model)) and (found := self._find(base, seller)):
+        if (base := unknown_names.without_date(model, seller)) and (found := self._find(base, seller)):
             alias = unknown_names.alias_to_add(model, found[1], found[0], self._find(base, None) != found)
             return f"{subject}. If this snapshot costs what {found[1]} does, {alias}"
         hint = unknown_names.slips(model, known)

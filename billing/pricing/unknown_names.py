@@ -12,7 +12,7 @@ MORE_PRICES = (
     "For more models, run `billing prices import genai-prices -o DIR` or write a table, "
     "and load it with --tables, BILLING_TABLES or Catalog.load"
 )
-_SNAPSHOT = r"(.+?)-(?:\d{4}-\d\d-\d\d|\d{8}|\d\d-\d\d|\d\d-\d{4}|\d{4}|0\d\d)(?:-v\d:\d)?"
+_SNAPSHOT = r"(.+?)-(?:\d{4}-\d\d-\d\d|\d{8}|\d\d-\d\d|\d\d-\d{4}|\d{4}|0\d\d)"
 _OWN_ARN = r"(application-inference-profile|provisioned-model|[a-z-]*prompt-router|[a-z]+-model[a-z-]*)/.+"
 
 
@@ -20,9 +20,9 @@ def unknown_provider(provider: str, known: Iterable[str]) -> str:
     return f"unknown provider {quoted(provider)}.{did_you_mean(provider, known)} {MORE_PRICES}"
 
 
-def without_date(name: str) -> str | None:
+def without_date(name: str, provider: str | None) -> str | None:
     """`gpt-5-2027-03-01` is a snapshot of `gpt-5`."""
-    snapshot = re.fullmatch(_SNAPSHOT, name[:LONGEST_NAME])
+    snapshot = re.fullmatch(_SNAPSHOT + r"(?:-v\d:\d)?" * (provider in BEDROCK), name[:LONGEST_NAME])
     return snapshot[1] if snapshot else None
 
 

@@ -110,6 +110,7 @@ def test_a_name_gets_its_sellers_price_alone_and_in_a_log(name, expected):
         (f"{CLAUDE}@20990101", "at google-vertex. If this snapshot"),
         ("ft:gpt-5-mini:example-co::Ab12", "'. For more"),
         ("gpt-5-mini-pro", "'. For more"),
+        (f"{CLAUDE}-20990101-v1:0", "'. For more"),
         ("gpt-5.99", "'. For more"),
         ("gtp-5-mini", r"Did you mean gpt-5-mini\?"),
         ("anthropic/claude-sonet-4.6", rf"Did you mean {CLAUDE}\?"),
