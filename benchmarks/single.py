@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import billing
 from benchmarks.harness import duration, print_table, processes, scaled, side_by_side
+from billing.tables.imported import imported_tables
 
 # Models that every peer knows.
 MODELS = ["gpt-5.4", "gpt-5.2", "gpt-5.5", "gpt-5", "gpt-5-mini", "gpt-4.1", "gpt-4o", "gpt-4o-mini"]
@@ -209,6 +210,10 @@ def kinds_of_call():
             ),
             peer(model="gpt-5.4"),
         ),
+        "A cloud's name, with a region": (
+            lambda m, i, o, t: price("azure/eu/gpt-4o-2024-11-20", input_tokens=i, output_tokens=o, at=t),
+            peer(model="gpt-4o"),
+        ),
     }
 
 
@@ -245,8 +250,35 @@ def compare_response(rows, label, build, provider, flavor):
     return timed_row(label, calls, len(rows))
 
 
+def first_prices():
+    """The names that take longest to find: each is at the end of the largest table, or needs every rule."""
+    largest = max(imported_tables(), key=lambda table: len(table.text))
+    last, alias = (
+        next(
+            name
+            for name, model in reversed(largest.ids.items())
+            if (name != model) == is_alias and prices(name, largest)
+        )
+        for is_alias in (False, True)
+    )
+    return {
+        "`import billing` and a first price": "gpt-5.4",
+        "The same for a maker's imported model": "mistral-large-latest",
+        "For the largest table's last model": f"{largest.provider}/{last}",
+        "For an alias there, in capitals": f"{largest.provider}/{alias}".upper(),
+        "For a Bedrock ARN": "arn:aws:bedrock:us-east-1:0:inference-profile/us.anthropic.claude-sonnet-4-6",
+    }
+
+
+def prices(model, table):
+    try:
+        return billing.price(model, input_tokens=1000, output_tokens=100, provider=table.provider).total
+    except billing.UnpricedError:
+        return None
+
+
 def compare_cold_start():
-    ours = "import billing; billing.price('gpt-5.4', input_tokens=1000, output_tokens=100).total"
+    ours = "import billing; billing.price({!r}, input_tokens=1000, output_tokens=100).total"
     theirs = (
         "import genai_prices as g; g.calc_price(g.Usage(input_tokens=1000, output_tokens=100), 'gpt-5.4')"
     )
@@ -254,7 +286,7 @@ def compare_cold_start():
     runs = processes(
         {
             "genai-prices: import and a first price": [sys.executable, "-c", theirs],
-            "`import billing` and a first price": [sys.executable, "-c", ours],
+            **{label: [sys.executable, "-c", ours.format(model)] for label, model in first_prices().items()},
             "`billing quote`": [*command, "quote", "gpt-5.4", "--input-tokens", 1000],
             "`billing --help`": [*command, "--help"],
             "Python alone": [sys.executable, "-c", "pass"],
