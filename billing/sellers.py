@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from billing.errors import BillingError
 from billing.pricing.book import PriceBook
-from billing.pricing.clouds import NO_REGION, CloudTariff
+from billing.pricing.clouds import CloudTariff
+from billing.pricing.tariff import NO_REGION
 from billing.pricing.usage import Usage
 from billing.sources.clouds import add_router_fee
 from billing.tables.spellings import CLOUDS, ROUTER, plainest

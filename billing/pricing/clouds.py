@@ -5,11 +5,9 @@ from copy import copy
 from functools import cached_property
 from typing import Self
 
-from billing.pricing.tariff import Tariff
+from billing.pricing.tariff import NO_REGION, Tariff
 from billing.tables.spellings import AWS_REGION, BEDROCK, PROFILE
 
-# Anthropic's models say this in place of a region when a cloud serves them.
-NO_REGION = "not_available"
 _VERTEX_LOCATION = r"us|eu|[a-z]+-[a-z]+\d+"
 
 
@@ -24,8 +22,6 @@ class CloudTariff(Tariff):
     def region_name(self, region: str | None) -> str | None:
         """A region that the model's prices do not list is refused, unless one price covers them all."""
         name = super().region_name(self.named_region or region)
-        if name in (None, NO_REGION):
-            return None
         if name and name not in self._regions:
             if self.model.provider == "google-vertex" and re.fullmatch(_VERTEX_LOCATION, name):
                 return "regional" if "regional" in self._regions else None

@@ -17,7 +17,9 @@ MAX_CARDS = 4096
 # A schedule changes without end, so its edges are worked out for one block of time at once.
 BLOCK_SECONDS = 48 * DAY
 _TIER_NAMES = {"default": STANDARD, "auto": ""}
-_REGION_NAMES = {"global": ""}
+# A Messages response says this in place of a region, whoever sold it.
+NO_REGION = "not_available"
+_REGION_NAMES = {"global": "", NO_REGION: ""}
 _WINDOW_NAMES = {"soonest": ""}
 
 

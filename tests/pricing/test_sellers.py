@@ -187,7 +187,7 @@ COMPACTED = message(
         ({"response": message("msg_vrtx_1")}, 30),
         ({"response": message(), "request": {"anthropic_version": "vertex-2023-10-16"}}, 30),
         ({"response": message(), "host": "https://us-east5-aiplatform.googleapis.com/v1"}, 60),
-        ({"response": message("msg_vrtx_1", f"anthropic/{CLAUDE}", is_byok=False, inference_geo=None)}, 51),
+        ({"response": message("msg_vrtx_1", f"anthropic/{CLAUDE}", is_byok=False)}, 51),
         ({"modelVersion": "gemini-2.5-pro", "usageMetadata": {"promptTokenCount": 1000, "trafficType": "ON_DEMAND"}}, 32),
         (FILTERED, 20),
         ({"response": [{"choices": [], "model": "", "prompt_filter_results": [{}]}, chat()]}, 20),
@@ -286,3 +286,26 @@ def test_a_tracked_client_pays_its_sellers_price(tmp_path, kind, options, model,
     assert (
         Decimal(json.loads(log.read_text())["computed_cost"]) * 1000 == rate(book.price_log(log)) == expected
     )
+
+
+def test_a_messages_call_to_deepseek_has_deepseeks_price(tmp_path):
+    model, log = "deepseek-v4-pro", tmp_path / "usage.jsonl"
+    request = {
+        "model": model,
+        "max_tokens": 1,
+        "system": "Be brief",
+        "messages": [{"role": "user", "content": "Hi"}],
+    }
+    sdk = anthropic.Anthropic(
+        base_url="https://api.deepseek.com/anthropic",
+        api_key="made-up",
+        http_client=answering(message(model=model)),
+    )
+    BOOK.track(sdk, log=log, budget=billing.Budget(tmp_path / "budget.db", limit=5)).messages.create(
+        **request
+    )
+    row = json.loads(log.read_text())
+    listed = BOOK.price(model, 1000, at=row["timestamp"])
+    assert (row["provider"], Decimal(row["computed_cost"])) == ("deepseek", listed.total)
+    assert BOOK.price_response(message(model=model), request, at=row["timestamp"]).total == listed.total
+    assert BOOK.estimate(request).expected.card.provider == "deepseek"
