@@ -25,9 +25,10 @@ class CloudTariff(Tariff):
         if name and name not in self._regions:
             if self.model.provider == "google-vertex" and re.fullmatch(_VERTEX_LOCATION, name):
                 return "regional" if "regional" in self._regions else None
-            is_aws_region = self.model.provider in BEDROCK and re.fullmatch(AWS_REGION, name)
-            if is_aws_region and (self._is_profile or not (self._regions or "-gov-" in name)):
-                return None
+            if self.model.provider in BEDROCK and re.fullmatch(AWS_REGION, name):
+                # GovCloud's prices stand apart from those of the other regions.
+                has_one_price = "-gov-" not in name and all("-gov-" in each for each in self._regions)
+                return None if has_one_price or self._is_profile else name
         return name
 
     def notes_on(self, region: str | None) -> tuple[str, ...]:

@@ -132,6 +132,12 @@ class Directory:
             for model, seller, region in tried:
                 if found := self._find(model, seller, levels) or self._find_respelled(model, seller, levels):
                     return self._aliased(found, region)
+        model, seller, region = forms[-1]
+        # Vertex AI's `@date` may be a snapshot that the maker's reviewed table has as the undated model.
+        if seller == "google-vertex" and (base := unknown_names.without_date(model, seller)):
+            made, found = self._find(model, None, _PREFERRED), self._find(base, seller)
+            if made and found and made == self._find(base, None):
+                return found, region
         return None
 
     def _aliased(self, found: _Found, region: str | None) -> tuple[_Found, str | None]:
