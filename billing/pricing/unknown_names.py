@@ -9,7 +9,7 @@ from billing.errors import did_you_mean, quoted
 from billing.tables.spellings import BEDROCK, LONGEST_NAME, PROFILE, Spelling
 
 MORE_PRICES = (
-    "For more models, run `billing prices import genai-prices -o DIR` or write a table, "
+    "For more models, run `billing prices refresh -o DIR` or write a table, "
     "and load it with --tables, BILLING_TABLES or Catalog.load"
 )
 _SNAPSHOT = r"(.+?)-(?:\d{4}-\d\d-\d\d|\d{8}|\d\d-\d\d|\d\d-\d{4}|\d{4}|0\d\d)"

@@ -1,6 +1,7 @@
 """The bundled imported tables: where they stand among the others, and that one model is read as the whole is."""
 
 import pickle
+import re
 from decimal import Decimal
 
 import pytest
@@ -69,3 +70,13 @@ def test_a_pickled_catalog_carries_its_imported_tables_and_says_that_they_are_un
     cost = copy.price("acme: one's", input_tokens=1_000_000, at="2026-06-01")
     assert (cost.total, copy.fingerprint) == (1, catalog.fingerprint)
     assert "has not been reviewed" in " ".join(cost.assumptions)
+
+
+def test_every_bundled_model_is_found_under_its_providers_prefix():
+    catalog = billing.Catalog.load()
+    for table in imported_tables():
+        for name in table.ids:
+            tariff = catalog.tariff(name, table.provider)
+            assert catalog.tariff(f"{table.provider}:{name}") is tariff
+            if table.provider == "aws" and re.match(r"[a-z-]+\d*\.[a-z][^/]*$", name):
+                assert catalog.tariff(name) is tariff

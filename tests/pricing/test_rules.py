@@ -56,7 +56,7 @@ def test_rules_combine(acme, model, request_, expected):
 @pytest.mark.parametrize(
     ("model", "request_", "error", "message"),
     [
-        ("factor", {}, billing.UnknownModelError, "Did you mean factors.*billing prices import"),
+        ("factor", {}, billing.UnknownModelError, "Did you mean factors.*billing prices refresh"),
         ("FACTOR", {}, billing.UnknownModelError, "Did you mean factors"),
         ("factors-2026", {}, billing.UnknownModelError, "unknown model"),
         ("factors", {"provider": "acne"}, billing.UnknownModelError, "unknown provider.*Did you mean.* acme"),
