@@ -59,9 +59,8 @@ def price_response(
 def cost_of(book: PriceBook, usage: Usage) -> Cost:
     """The cost of a record that has been read, unless it lacks something that the cost depends on."""
     counts = usage.counts
-    if (
-        usage.model and not usage.problem and "input_tokens" in counts and "output_tokens" in counts
-    ) or usage.rejected:
+    is_whole = "input_tokens" in counts and "output_tokens" in counts and usage.model and not usage.problem
+    if is_whole or usage.rejected:
         return book.cost(usage)
     if usage.problem:
         # The same error may be shared by many rows, and must not gather their tracebacks.

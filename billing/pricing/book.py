@@ -96,7 +96,8 @@ class PriceBook:
         if counts:
             add_counts(quantities, counts)
 
-        at = to_instant(at)
+        if type(at) is not int:
+            at = to_instant(at)
         key = model, provider, tier, requested_tier, region, window, project, at // BLOCK_SECONDS
         try:
             index = self._indexes[key]

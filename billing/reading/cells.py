@@ -23,7 +23,7 @@ from billing.reading.numbers import (
     read_amount,
     read_count,
 )
-from billing.reading.times import CENTURY, read_time, zone
+from billing.reading.times import FIRST_SECOND, LAST_SECOND, read_time, zone
 from billing.reading.written_times import DateOrder, DayAndMonth, date_order_of, day_and_month_in
 
 FRACTION = f"DECIMAL(18, {FRACTION_PLACES})"
@@ -76,7 +76,7 @@ class Cells:
                     THEN epoch_us({local(f"try_cast({text} AS TIMESTAMP)")}) // 1000000 END"""
         is_text = seconds.startswith("CASE")
         plain = (
-            seconds if is_text else f"IF({seconds} BETWEEN {CENTURY[0]} AND {CENTURY[-1]}, {seconds}, NULL)"
+            seconds if is_text else f"IF({seconds} BETWEEN {FIRST_SECOND} AND {LAST_SECOND}, {seconds}, NULL)"
         )
         others = self._others(cell, plain)
         if not order:

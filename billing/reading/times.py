@@ -19,9 +19,9 @@ LATEST = 7_258_118_400
 When = datetime | str | int | None
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # The years 2000 to 2099. A number in a log that lies outside them is no time of a request.
-CENTURY = range(946_684_800, 4_102_444_800)
+FIRST_SECOND, LAST_SECOND = 946_684_800, 4_102_444_799
 
-_CENTURY_DAYS = range(CENTURY.start // DAY, CENTURY.stop // DAY)
+_CENTURY_DAYS = range(FIRST_SECOND // DAY, LAST_SECOND // DAY + 1)
 _NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
 _SPREADSHEET_EPOCH = _NAIVE_EPOCH.replace(1899, 12, 30)
 _ORDER_ADVICE = "give --date-order dmy or mdy, or write it as 2026-11-09"
@@ -29,17 +29,22 @@ _ORDER_ADVICE = "give --date-order dmy or mdy, or write it as 2026-11-09"
 
 def to_instant(at: When) -> int:
     """The time that a caller gives: aware, a date (00:00 UTC) or Unix seconds. None is now."""
-    if type(at) is int:
-        return at
-    if at is None:
-        return int(time.time())
-    since = (at if type(at) is datetime and at.tzinfo else _aware(at)) - EPOCH
+    if not (type(at) is datetime and at.tzinfo):
+        if type(at) is int:
+            return at
+        if at is None:
+            return int(time.time())
+        at = _aware(at)
+    since = at - EPOCH
     return since.days * DAY + since.seconds
 
 
 def _aware(at: object) -> datetime:
-    moment = _moment(at, None, "write it as 2026-11-09") if isinstance(at, str) else at
-    if not isinstance(moment, datetime) or moment != moment:  # pandas' NaT is a datetime
+    if isinstance(at, str):
+        moment = _moment(at, None, "write it as 2026-11-09")
+    elif isinstance(at, datetime) and at == at:  # pandas' NaT is a datetime
+        moment = at
+    else:
         raise InputError(f"a time must be an aware datetime or an ISO 8601 string, not {quoted(at)}")
     if moment.tzinfo:
         return moment
@@ -56,7 +61,7 @@ def read_time(value: object, timezone: tzinfo = UTC, order: DateOrder | None = N
     A time with no offset is in `timezone`. With no `order`, 03/04/2026 is an error and 13/04/2026 is not.
     An error's message starts with the value, for the caller to put the column's name before it.
     """
-    if type(value) is int and value in CENTURY:
+    if type(value) is int and FIRST_SECOND <= value <= LAST_SECOND:
         return value
     if type(value) is str and value[4:5] == "-":
         moment = _moment(value, order, _ORDER_ADVICE)

@@ -36,7 +36,8 @@ _FREE_REFUSAL = "A refusal before any output is not billed in this category."
 
 
 def read_message(body: Record) -> Usage | None:
-    used = fields(body.get("usage"))
+    used = body.get("usage")
+    used = used if type(used) is dict else fields(used)
     if not used or (body.get("type") != "message" and all(used.get(key) is None for key in _OWN_USAGE_KEYS)):
         return None
     speed = used.get("speed")

@@ -45,7 +45,9 @@ class CountKeys:
                     counts[columns[key]] = value
                     continue
             if key in self._objects:
-                self._objects[key].read(value if type(value) is dict else fields(value), counts)
+                inner = value if type(value) is dict else fields(value)
+                if any(inner.values()):
+                    self._objects[key].read(inner, counts)
             elif key in self._known or value is None:
                 continue
             elif key not in columns:

@@ -68,7 +68,7 @@ def read_chat(body: Record) -> Usage | None:
     usage = usage_of(body.get("model"), counts, body.get("id"), body.get("created"), body.get("service_tier"))
     if not _USUAL_KEYS.issuperset(used):
         _add_other_providers(usage, body, used)
-    if body.get("prompt_filter_results") is not None:
+    if "prompt_filter_results" in body and body["prompt_filter_results"] is not None:
         usage.cloud = "azure"
     if "x_groq" in body and value_at(body, "x_groq.id") is not None:
         usage.provider = "groq"

@@ -51,7 +51,7 @@ def read_response(body: Record) -> Usage | None:
     )
     if not _USUAL_KEYS.issuperset(used):
         _add_other_providers(usage, used)
-    if body.get("content_filters") is not None:
+    if "content_filters" in body and body["content_filters"] is not None:
         usage.cloud = "azure"
     if (status := body.get("status")) is not None:
         # "incomplete" says that the output limit was hit, and such a response is billed as usual.
@@ -63,7 +63,7 @@ def read_response(body: Record) -> Usage | None:
         for item in output:
             if (item if type(item) is dict else fields(item)).get("type") in _TOOL_CALLS:
                 calls.append(fields(item))
-    if calls or "web_searches" in counts or body.get("tool_usage") is not None:
+    if calls or "web_searches" in counts or "tool_usage" in body:
         _add_hosted_tools(usage, body, calls)
     return usage
 

@@ -58,12 +58,9 @@ class RecordReader:
         """What cannot be read of the record is in `problem`. Nothing is raised."""
         if type(record) is not dict:
             record = {"response": record} if _is_stream(record) else fields(record)
-        used = record.get("usage")
-        keys = (
-            tuple(record)
-            if used is None
-            else (*record, None, *(used if type(used) is dict else fields(used)))
-        )
+        keys: tuple[object, ...] = tuple(record)
+        if (used := record.get("usage")) is not None:
+            keys = keys, tuple(used if type(used) is dict else fields(used))
         plan = self._plans.get(keys) or self._plan(keys, record)
         if plan.is_flat:
             row = self.rows.read(record, plan.row)

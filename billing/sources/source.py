@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from billing.errors import InputError
 from billing.pricing.usage import Usage
 from billing.reading.numbers import is_absent, read_amount
-from billing.reading.times import CENTURY, read_time
+from billing.reading.times import FIRST_SECOND, LAST_SECOND, read_time
 from billing.sources.paths import Record
 
 
@@ -33,7 +33,9 @@ def usage_of(model: Any, counts: dict[str, Any], response_id: Any, time: Any, ti
         counts,
         None,
         response_id if type(response_id) is str else text_of(response_id),
-        time if time is None or (type(time) is int and time in CENTURY) else _time_of(time),
+        time
+        if time is None or (type(time) is int and FIRST_SECOND <= time <= LAST_SECOND)
+        else _time_of(time),
         tier if tier is None or type(tier) is str else text_of(tier),
     )
 
