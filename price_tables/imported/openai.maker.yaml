@@ -2821,33 +2821,6 @@ models:
         us: {multiply: 1.1}
         eu: {multiply: 1.1}
         fedramp: {multiply: 1.1}
-  gpt-oss-120b:
-    name: gpt-oss-120b
-    context_window: 131072
-    prices:
-    - from: 1970-01-01
-      checked: 2027-01-04
-      source: genai-prices 0.4.2, citing https://developers.openai.com/api/docs/pricing
-      rules: [undated]
-      per_million: {input: 0.039, output: 0.18}
-  gpt-oss-20b:
-    name: gpt-oss-20b
-    context_window: 131072
-    prices:
-    - from: 1970-01-01
-      checked: 2027-01-04
-      source: genai-prices 0.4.2, citing https://developers.openai.com/api/docs/pricing
-      rules: [undated]
-      per_million: {input: 0.029, output: 0.14}
-  gpt-oss-safeguard-20b:
-    name: gpt-oss-safeguard-20b
-    context_window: 131072
-    prices:
-    - from: 1970-01-01
-      checked: 2027-01-04
-      source: genai-prices 0.4.2, citing https://developers.openai.com/api/docs/pricing
-      rules: [undated]
-      per_million: {input: 0.075, cache_read: 0.037, output: 0.3}
   gpt-realtime:
     context_window: 32000
     max_output_tokens: 4096

@@ -67,6 +67,8 @@ def test_every_spelling_gives_the_same_card(model, provider, meant):
         ("azure/gpt-5.6-sol", "openai"),
         ("vertex_ai/gemini-3-flash-preview", "gemini"),
         ("gpt-5.6-sol", "vertex_ai"),
+        ("gpt-oss-120b", None),
+        ("openai/gpt-oss-120b", None),
         (" ", "openai"),
     ],
 )

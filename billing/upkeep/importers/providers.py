@@ -17,7 +17,7 @@ _OWN_MODELS = {
     "minimax": "minimax|m2-",
     "mistral": r"(open-|labs-)?\w+(stral|xtral)",
     "moonshotai": "kimi|moonshot",
-    "openai": "",
+    "openai": "(?!gpt-oss)",
     "perplexity": "sonar|pplx",
     "typesafe": "jev",
     "voyageai": "voyage",
