@@ -115,10 +115,13 @@ def _load(
     kinds = store.db.execute(
         f"SELECT is_odd, count(*), {', '.join([*kind, 'is_used'])} FROM {rows} GROUP BY ALL"
     ).fetchall()
+    odd_rows = sum(found[1] for found in kinds if found[0])
     if plain := [found[2:] for found in kinds if not found[0]]:
-        _add_plain_rows(store, reader, rows, list(table.ours), layout, plain)
+        # Every later pass repeats this filter, and reads the columns that it tests.
+        plain_rows = f"(FROM {rows} WHERE NOT is_odd)" if odd_rows else rows
+        _add_plain_rows(store, reader, plain_rows, list(table.ours), layout, plain)
     store.seen.update(reader.rows.seen)
-    if odd_rows := sum(found[1] for found in kinds if found[0]):
+    if odd_rows:
         if plain:
             source = f"{source} SEMI JOIN (SELECT _place FROM {rows} WHERE is_odd) USING (_place)"
         options = options._replace(date_order=cells.order, decimal_mark=table.decimal_mark)
@@ -149,7 +152,8 @@ def _add_plain_rows(
         for kind, each, number in zip(kinds, examples, numbers, strict=True)
     )
     load_table(store.db, name := store.new_name(), types, facts, temporary=False)
-    same = " AND ".join(f"rows.{key} IS NOT DISTINCT FROM kinds.{key}" for key in keys)
+    varying = [key for key, values in zip(keys, zip(*kinds, strict=True), strict=True) if len({*values}) > 1]
+    same = " AND ".join(f"rows.{key} IS NOT DISTINCT FROM kinds.{key}" for key in varying) or "true"
     ours = {
         "record": "_place",
         "line": _LINE,
@@ -159,7 +163,7 @@ def _add_plain_rows(
     ours |= {name: identifier(name) for name in names}
     if any(each.tags for each in examples):
         ours["tag:route"] = f"coalesce({ours.get('tag:route', 'NULL')}, route)"
-    store.add(ours, f"{rows} AS rows JOIN {name} AS kinds ON {same} WHERE NOT is_odd", stays=True)
+    store.add(ours, f"{rows} AS rows JOIN {name} AS kinds ON {same}", stays=True)
 
 
 def _as_json(

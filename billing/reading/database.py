@@ -36,6 +36,8 @@ def open_database() -> Database:
             # Tables are compressed at a checkpoint, which pays only when memory runs short.
             "checkpoint_threshold": "512MB",
             "temp_directory": folder,
+            # A join that DuckDB guesses to be small would otherwise compare every pair of rows.
+            "asof_loop_join_threshold": 0,
         }
     )
     weakref.finalize(db, shutil.rmtree, folder, ignore_errors=True)

@@ -104,6 +104,8 @@ def _moment(text: str, order: DateOrder | None, advice: str) -> datetime:
 
 def _numbered(text: str) -> datetime | None:
     """Unix time, or a spreadsheet's count of days."""
+    if text.strip("0123456789.,eE+"):
+        return None
     # Seconds, milliseconds, microseconds and nanoseconds all begin with the same ten digits.
     if re.fullmatch(r"\d{10}(\d{3}){0,3}([.,]\d*)?|\d\.\d{9,}[eE]\+?(0?9|12|15|18)", text, re.ASCII):
         return EPOCH + timedelta(seconds=int(text.replace(".", "")[:10]))

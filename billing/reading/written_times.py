@@ -10,9 +10,10 @@ from typing import Literal
 DateOrder = Literal["dmy", "mdy"]
 DayAndMonth = tuple[int, int]
 
-_CLOCK = (
+_CLOCK = re.compile(
     r"(?:T|,? |,? AT )(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(AM|PM)?| ?(AM|PM))"
-    r" ?(Z|UTC|GMT)?(?:([-+])(\d\d?):?([0-5]\d)?(?: UTC)?)?$"
+    r" ?(Z|UTC|GMT)?(?:([-+])(\d\d?):?([0-5]\d)?(?: UTC)?)?$",
+    re.ASCII,
 )
 _YEAR_LAST = r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4}|\d\d)\b"
 
@@ -22,7 +23,7 @@ def readings_of(text: str, order: DateOrder | None) -> list[datetime]:
     text = " ".join(text.upper().split())
     if len(text) > 60:
         return []
-    found = re.search(_CLOCK, text, re.ASCII)
+    found = _CLOCK.search(text)
     clock = _clock(found[0]) if found else time()
     days = _days(text[: found.start()] if found else text, order)
     return [] if clock is None else [datetime.combine(day, clock) for day in days]
@@ -43,7 +44,7 @@ def date_order_of(pairs: Collection[DayAndMonth]) -> DateOrder | None:
 
 @lru_cache(2**17)
 def _clock(text: str) -> time | None:
-    parts = re.match(_CLOCK, text, re.ASCII)
+    parts = _CLOCK.match(text)
     assert parts
     hour, minute, second, hours_ahead, minutes_ahead = (int(each or 0) for each in parts.group(1, 2, 3, 8, 9))
     half, is_utc, sign = parts[4] or parts[5], parts[6], parts[7]
