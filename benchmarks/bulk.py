@@ -355,7 +355,7 @@ def frames(folder: Path) -> None:
         best = side_by_side(jobs, rounds=200 if rows == 100 else 2)
         singly = best.pop("singly") * rows / 100
         table += [
-            [f"{rows:,} rows, {name}", duration(seconds), f"{seconds / singly:.2g}×"]
+            [f"{rows:,} rows, {name}", duration(seconds), f"{seconds / singly:.2f}×"]
             for name, seconds in best.items()
         ]
     print_table(
