@@ -342,3 +342,9 @@ def test_an_unusable_source_writes_nothing(cli, tmp_path, source, text, message)
 
     assert (status, message in err) == (2, True)
     assert not (tmp_path / "out").exists()
+
+
+def test_an_open_weight_model_is_not_priced_at_openai(installed, catalog):
+    assert ("openai", "gpt-oss-120b", True) in {omission[:3] for omission in installed.omissions}
+    with pytest.raises(UnknownModelError):
+        catalog.tariff("openai/gpt-oss-120b")

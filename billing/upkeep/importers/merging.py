@@ -71,8 +71,7 @@ def _as_sold(listing: Listing) -> Iterator[Listing]:
         # It also gives GovCloud the price of the other regions, where litellm has GovCloud's own.
         names = dict.fromkeys(name.removeprefix("regional.") for name in listing.names)
         yield from (replace(listing, id=name, aliases=[]) for name in names if _BEDROCK_ID.fullmatch(name))
-    elif listing.provider != "openai" or makes("openai", listing.id):
-        # OpenAI does not serve its open-weight models. The price listed there is a reseller's.
+    else:
         yield listing
 
 

@@ -9,6 +9,7 @@ from billing.errors import InputError
 from billing.meters import MAX_COUNT
 from billing.upkeep.importers import genai_prices, litellm
 from billing.upkeep.importers.listing import MALFORMED, Listing, Omission
+from billing.upkeep.importers.providers import makes
 from billing.upkeep.importers.regions import with_regions
 
 
@@ -84,6 +85,8 @@ def _one_listing_each(found: Iterable[Listing | Omission]) -> tuple[list[Listing
             omissions.append(listing)
         elif not (re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", listing.provider) and _is_name(listing.id)):
             omissions.append(Omission(listing.provider, listing.id, True, MALFORMED, "name"))
+        elif listing.provider == "openai" and not makes("openai", listing.id):
+            omissions.append(Omission(listing.provider, listing.id, True, "only other providers serve it"))
         elif first := kept.get((listing.provider, listing.id)):
             first.aliases += listing.aliases
             if first.priced and listing.periods != first.periods:
